@@ -1,0 +1,1 @@
+"""From a photo to a result: measures, verdict and advice. Nothing here imports TensorFlow."""

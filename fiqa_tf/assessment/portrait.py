@@ -1,0 +1,149 @@
+"""The pixel regions and distances that ISO/IEC 29794-5's components read. Each is worked out when first used."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fiqa_tf.assessment.sighting import Sighting
+from fiqa_tf.imaging.geometry import TEMPLATE, inverse, to_photo
+from fiqa_tf.imaging.warping import cut
+from fiqa_tf.inference.faces import Face
+from fiqa_tf.vocabulary import CHIN, SHAPES
+
+_SIDE = 616
+_TARGETS = np.array([[251, 272], [364, 272], [308, 336], [262, 402], [355, 402]], np.float32)
+_LEVELS = np.arange(256) / 255
+_LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
+_LUMINANCE = 255 * np.array([0.2126, 0.7152, 0.0722], np.float32)
+_TO_XYZ = np.array([[0.43605, 0.38508, 0.14309], [0.22249, 0.71689, 0.06062], [0.01393, 0.09710, 0.71419]])
+_WHITE = np.array([0.964221, 1, 0.825211])
+
+
+class NotMeasurableError(Exception):
+    """The model has no head for this, or the photo no such region."""
+
+
+def luminance(pixels: np.ndarray) -> np.ndarray:
+    return (_LINEAR[pixels] @ _LUMINANCE + 0.5).astype(np.uint8)
+
+
+def histogram(levels: np.ndarray) -> np.ndarray:
+    if not levels.size:
+        raise NotMeasurableError
+    return np.bincount(levels.ravel(), minlength=256) / levels.size
+
+
+class Portrait:
+    """A face as the standard sees it: in the full-size photo, and in a 616-pixel aligned image."""
+
+    def __init__(self, sighting: Sighting, measures: dict[str, Any]) -> None:
+        self.sighting, self._measures = sighting, measures
+
+    def measure(self, name: str) -> float:
+        said = self.sighting.said
+        if name in SHAPES and "shapes" in said:
+            return float(said["shapes"][SHAPES.index(name)])
+        if name == "neutral" and "expression" in said:
+            return float(said["expression"][0])
+        if name not in self._measures:
+            raise NotMeasurableError
+        return self._measures[name]
+
+    @property
+    def face(self) -> Face:
+        if self.sighting.face is None:  # a ready-made crop says nothing of the photo that it came from
+            raise NotMeasurableError
+        return self.sighting.face
+
+    @property
+    def eye_level(self) -> float:
+        return float(self.face.landmarks[:2, 1].mean())
+
+    @cached_property
+    def eyes_to_chin(self) -> float:
+        chin = (self._outline[CHIN] + 0.5) * self.sighting.photo.reduction - 0.5
+        return float(np.linalg.norm(chin - self.face.landmarks[:2].mean(axis=0)))
+
+    @cached_property
+    def _outline(self) -> np.ndarray:
+        if "outline" not in self.sighting.said:
+            raise NotMeasurableError
+        return to_photo(self.sighting.said["outline"], self.sighting.view)
+
+    @cached_property
+    def _landmarks(self) -> np.ndarray:
+        face = self.sighting.face
+        return (
+            face.rescaled(1 / self.sighting.photo.reduction).landmarks
+            if face
+            else to_photo(TEMPLATE, self.sighting.view)
+        )
+
+    @cached_property
+    def _to_aligned(self) -> np.ndarray:
+        fit = cv2.estimateAffinePartial2D(self._landmarks.astype(np.float32), _TARGETS, method=cv2.LMEDS)[0]
+        if fit is None:
+            raise NotMeasurableError
+        return fit
+
+    @cached_property
+    def _aligned(self) -> np.ndarray:
+        return cut(self.sighting.photo.pixels, inverse(self._to_aligned), _SIDE)
+
+    @cached_property
+    def _region(self) -> np.ndarray:
+        hull = cv2.convexHull(np.rint(to_photo(self._outline, self._to_aligned)).astype(np.int32))
+        return cv2.fillConvexPoly(np.zeros((_SIDE, _SIDE), np.uint8), hull, (1,)) > 0
+
+    @cached_property
+    def face_histogram(self) -> np.ndarray:
+        return histogram(luminance(self._aligned[self._region]))
+
+    @cached_property
+    def cheeks(self) -> list[np.ndarray]:
+        """Two squares of pixels, each from below an eye towards the nose; black outside the face."""
+        points = to_photo(self._landmarks, self._to_aligned)
+        (left_x, left_y), (right_x, right_y) = points[:2].astype(int)
+        side = int(0.3 * np.linalg.norm(points[1] - points[0]))
+        drop = int(np.linalg.norm(points[3:].mean(axis=0) - points[:2].mean(axis=0)) / 2)
+        windows = [
+            np.s_[y + drop : y + drop + side, x : x + side] for x, y in ((left_x, left_y), (right_x - side, right_y))
+        ]
+        cheeks = [self._aligned[window] * self._region[window][..., None] for window in windows]
+        if not all(cheek.size for cheek in cheeks):
+            raise NotMeasurableError
+        return cheeks
+
+    def unnatural_colour(self) -> float:
+        pixels = np.concatenate([cheek.reshape(-1, 3) for cheek in self.cheeks])
+        if self.is_grey:
+            return 0.0
+        xyz = _TO_XYZ @ np.interp(pixels.mean(axis=0), np.arange(256), _LINEAR) / _WHITE
+        x, y, z = np.where(xyz > 216 / 24389, np.cbrt(xyz), (24389 / 27 * xyz + 16) / 116)
+        a, b = 500 * (x - y), 200 * (y - z)
+        return 100.0 if min(a, b) < 0 else math.hypot(max(5 - a, a - 25, 0), max(5 - b, b - 35, 0))
+
+    @property
+    def is_grey(self) -> bool:
+        return not np.ptp(self.sighting.crop, axis=2).any()
+
+    def background_gradient(self) -> float:
+        """With no face parser, the background is what lies outside a generous head, above the shoulders."""
+        width, height, scale = 354, 292, 492 / 354
+        window = np.array([[scale, 0, 62], [0, scale, 0], [0, 0, 1]], np.float32)
+        view = inverse(self._to_aligned) @ window
+        photo = self.sighting.photo.pixels
+        levels = luminance(cut(photo, view, width, height))
+        corners = to_photo(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * photo.shape[1::-1], inverse(view))
+        ground = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), corners.astype(np.int32), (1,))
+        cv2.ellipse(ground, (width // 2, 200), (128, 168), 0, 0, 360, (0,), cv2.FILLED)
+        ground[200:, 49:-49] = 0
+        inside = cv2.erode(ground, np.ones((7, 7), np.uint8)) > 0
+        if self.sighting.face is None or inside.sum() < 500:
+            raise NotMeasurableError
+        return float(
+            np.hypot(cv2.Scharr(levels, cv2.CV_32F, 1, 0), cv2.Scharr(levels, cv2.CV_32F, 0, 1))[inside].mean()
+        )

@@ -1,0 +1,1 @@
+"""How well quality scores predict recognition errors, and how right the other heads are."""

@@ -1,0 +1,111 @@
+"""Every model's result and every recogniser's embedding for a data set's photos, all from the same crops."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fiqa_tf.assessment.assessor import Assessor
+from fiqa_tf.checkpoint import Checkpoint
+from fiqa_tf.datasets import Record, locate
+from fiqa_tf.datasets.base import digest
+from fiqa_tf.errors import PhotoError, UsageError
+from fiqa_tf.evaluation.settings import Evaluation
+from fiqa_tf.inference.litert import LiteModel
+from fiqa_tf.parallel import ordered_map
+from fiqa_tf.recognizers import load_recognizer, unit
+from fiqa_tf.workflows.row_formats import Row, number_in, read_rows
+from fiqa_tf.workflows.score import with_progress
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Of the photos in which a face was found. `left_out` counts the others by status."""
+
+    records: list[Record]
+    measures: dict[str, list[Row]]
+    directions: dict[str, np.ndarray]
+    left_out: Counter[str]
+
+
+def choose_records(settings: Evaluation) -> list[Record]:
+    builder, root = locate(settings.dataset, Path(settings.data_dir))
+    records = [record for record in builder.records(root) if settings.split in (None, record.split)]
+    if not records:
+        raise UsageError(
+            f"{settings.dataset} has no photos" + (f" in split '{settings.split}'" if settings.split else "")
+        )
+    if settings.max_photos and len(records) > settings.max_photos:
+        photos = Counter(record.person for record in records)
+        people = sorted(photos, key=lambda person: (photos[person] == 1, digest(person)))  # those who make pairs first
+        totals = np.cumsum([photos[person] for person in people])
+        kept = set(people[: np.searchsorted(totals, settings.max_photos) + 1])
+        records = [record for record in records if record.person in kept]
+    return records
+
+
+def short_names(paths: list[str]) -> list[str]:
+    """Each path's last part, or the whole path where two would share it."""
+    stems = [Path(path).stem if Path(path).is_file() else Path(path).name for path in paths]
+    return [stem if stems.count(stem) == 1 else path for stem, path in zip(stems, paths, strict=True)]
+
+
+def observe(records: list[Record], settings: Evaluation, names: list[str]) -> Observations:
+    networks = [LiteModel(Checkpoint.open(model, detector=False).tflite) for model in settings.models]
+    has_pairs = len({record.person for record in records}) < len(records)
+    recognizers = [load_recognizer(name, settings.recognizer_range) for name in settings.recognizers if has_pairs]
+    finder = Assessor(aligned=settings.aligned, detector=settings.detector)
+
+    def look(record: Record) -> tuple[list[Row], list[np.ndarray]] | str:
+        try:
+            sightings = finder.sight(record.file, all_faces=record.labels.get("subject") == "central")
+        except PhotoError as error:
+            return error.status
+        middle = np.array([sightings[0].photo.width, sightings[0].photo.height]) / 2
+        sighting = min(sightings, key=lambda s: np.linalg.norm(s.face.box[:2] - middle) if s.face else 0)
+        measures = [replace(sighting, said=network(sighting.crop)).measures() for network in networks]
+        return measures, [recognizer.embed(sighting.crop[None])[0] for recognizer in recognizers]
+
+    looks = list(with_progress(ordered_map(look, records, finder.threads), len(records)))
+    seen = [outcome for outcome in looks if not isinstance(outcome, str)]
+    if not seen:
+        raise UsageError(f"no face was found in {settings.dataset}")
+    matchers = short_names(list(settings.recognizers))[: len(recognizers)]
+    return Observations(
+        [record for record, outcome in zip(records, looks, strict=True) if not isinstance(outcome, str)],
+        {name: [measures[number] for measures, _ in seen] for number, name in enumerate(names)},
+        {name: unit(np.array([embeddings[number] for _, embeddings in seen])) for number, name in enumerate(matchers)},
+        Counter(outcome for outcome in looks if isinstance(outcome, str)),
+    )
+
+
+def _endings(path: str) -> list[str]:
+    parts = os.path.normpath(path.replace("\\", "/")).replace("\\", "/").split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def outside_scores(file: Path, records: list[Record]) -> np.ndarray:
+    """Another tool's quality for each record, matched by the longest ending that two paths share. NaN where it has none."""
+    owners: dict[str, int | None] = {}
+    for number, record in enumerate(records):
+        for ending in _endings(os.path.abspath(record.file)):
+            owners[ending] = None if ending in owners else number
+    scores, matched = np.full(len(records), np.nan), np.zeros(len(records))
+    for row in read_rows(file):
+        column = next((name for name in ("quality", "score", "unifiedqualityscore") if name in row), None)
+        if column is None:
+            raise UsageError(f"{file} has no column named quality, score or UnifiedQualityScore")
+        endings = _endings(str(row.get("file")))
+        # A bare name is enough only if it is all that the file gives: `1.jpg` is in everyone's folder.
+        ending = next((ending for ending in endings[: max(len(endings) - 1, 1)] if ending in owners), None)
+        ending = ending or (endings[-1] if owners.get(endings[-1]) is not None else None)
+        if ending and (number := owners[ending]) is not None and len(ending) > matched[number]:
+            score = number_in(row, column, file)
+            scores[number], matched[number] = np.nan if score is None else score, len(ending)
+    if np.isnan(scores).mean() > 0.5:
+        raise UsageError(
+            f"{file} scores only {np.isfinite(scores).sum()} of the {len(records)} photos; its paths must end as theirs do"
+        )
+    return scores

@@ -1,0 +1,161 @@
+"""One evaluation: a data set, some models and some recognisers in; figures, tables and plots out."""
+
+import csv
+import json
+import logging
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fiqa_tf.atomic import new_folder
+from fiqa_tf.evaluation import heads, plots
+from fiqa_tf.evaluation.curves import discard_curve, resampled_areas
+from fiqa_tf.evaluation.observations import choose_records, observe, outside_scores, short_names
+from fiqa_tf.evaluation.pairs import Comparisons, TooLittleDataError, compare
+from fiqa_tf.evaluation.settings import Evaluation
+from fiqa_tf.tables import guard_cell
+from fiqa_tf.workflows.row_formats import printable
+
+Results = dict[str, Any]
+
+AREAS = ("pauc", "eta_auc", "eta_pauc20")
+_PLOTTED = np.linspace(0, 0.5, 101)
+
+
+def evaluate(settings: Evaluation, output: Path | None) -> None:
+    with new_folder(output) if output else nullcontext() as folder:
+        results = measure(settings)
+        if folder:
+            _save(results, folder)
+    print(*map(printable, _summary(results)), sep="\n")
+    if output:
+        logging.info("tables and plots are in %s", output)
+
+
+def measure(settings: Evaluation) -> Results:
+    records = choose_records(settings)
+    names = short_names([*settings.models, *settings.scores])
+    outside = {
+        name: outside_scores(Path(file), records)
+        for name, file in zip(names[len(settings.models) :], settings.scores, strict=True)
+    }
+    seen = observe(records, settings, names[: len(settings.models)])
+    kept = np.isin([record.file for record in records], [record.file for record in seen.records])
+    qualities = {name: np.array([row["quality"] for row in rows]) for name, rows in seen.measures.items()}
+    qualities |= {
+        name: np.nan_to_num(scores[kept], nan=-np.inf) for name, scores in outside.items()
+    }  # no score is the worst
+    people = np.array([record.person for record in seen.records])
+    sides = np.array([record.labels.get("side", "") for record in seen.records])
+    thresholds = {
+        name: float(np.quantile(quality, settings.reject, method="lower")) for name, quality in qualities.items()
+    }
+
+    curves: Results = {} if seen.directions else {"no recogniser": {"note": "no error curve: nobody has two photos"}}
+    for matcher, directions in seen.directions.items():
+        try:
+            curves[matcher] = curve_figures(
+                compare(directions, people, sides, settings.fmr, settings.start_error), qualities, people, thresholds
+            )
+        except TooLittleDataError as error:
+            curves[matcher] = {"note": str(error)}
+    return {
+        "dataset": settings.dataset,
+        "photos": len(seen.records),
+        "people": len(set(people)),
+        "left_out": dict(seen.left_out),
+        "curves": curves,
+        "reject": settings.reject,
+        "min_quality": {name: value for name, value in thresholds.items() if np.isfinite(value)},
+        "heads": {
+            name: found for name, rows in seen.measures.items() if (found := heads.confusions(seen.records, rows))
+        },
+        "fairness": {
+            name: found for name, rows in seen.measures.items() if (found := heads.fairness(seen.records, rows))
+        },
+    }
+
+
+def curve_figures(
+    comparisons: Comparisons, qualities: dict[str, np.ndarray], people: np.ndarray, thresholds: dict[str, float]
+) -> Results:
+    """A pair is as good as its worse photo. `below` is the share of resamples in which a model's area is under another's."""
+    pair_qualities = {name: quality[comparisons.pairs].min(axis=1) for name, quality in qualities.items()}
+    resamples = {
+        name: resampled_areas(quality, comparisons.failed, people[comparisons.pairs[:, 0]])
+        for name, quality in pair_qualities.items()
+    }
+    models = {}
+    for name, quality in pair_qualities.items():
+        curve, passing = discard_curve(quality, comparisons.failed), comparisons.failed[quality >= thresholds[name]]
+        models[name] = curve.areas(comparisons.start_error) | {
+            "intervals": {area: np.nanquantile(resamples[name][area], [0.025, 0.975]).tolist() for area in AREAS},
+            "below": {
+                other: {area: float((resamples[name][area] < resamples[other][area]).mean()) for area in AREAS}
+                for other in resamples
+                if other != name
+            },
+            "error_after_rejecting": float(passing.mean()) if len(passing) else None,
+            "curve": curve.at(_PLOTTED).round(6).tolist(),
+        }
+    return {
+        "pairs": len(comparisons.pairs),
+        "threshold": comparisons.threshold,
+        "start_error": float(comparisons.failed.mean()),
+        "discarded": _PLOTTED.round(3).tolist(),
+        "models": models,
+    }
+
+
+def _save(results: Results, folder: Path) -> None:
+    (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    with (folder / "areas.csv").open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(
+            ["recognizer", "model", *(f"{area}{end}" for area in AREAS for end in ("", "_low", "_high")), "note"]
+        )
+        for matcher, section in results["curves"].items():
+            if "note" in section:
+                table.writerow([guard_cell(matcher), *[""] * (1 + 3 * len(AREAS)), section["note"]])
+            for name, figures in section.get("models", {}).items():
+                values = [value for area in AREAS for value in (figures[area], *figures["intervals"][area])]
+                table.writerow([guard_cell(matcher), guard_cell(name), *values, ""])
+    plots.save_curves(results["curves"], folder / "curves.png")
+    if results["heads"]:
+        plots.save_confusions(results["heads"], folder / "confusion.png")
+
+
+def _summary(results: Results) -> list[str]:
+    left_out = "".join(f"; {count} {status} left out" for status, count in results["left_out"].items())
+    lines = [f"{results['dataset']}: {results['photos']} photos of {results['people']} people{left_out}"]
+    for matcher, section in results["curves"].items():
+        lines.append(
+            f"{matcher}: "
+            + (section.get("note") or f"{section['start_error']:.2%} of {section['pairs']} mated pairs fail")
+        )
+        for name, figures in section.get("models", {}).items():
+            (low, high), after = figures["intervals"]["pauc"], figures["error_after_rejecting"]
+            lines.append(
+                f"  {name}: partial area {figures['pauc']:.3f} ({low:.3f}-{high:.3f}), eta_auc {figures['eta_auc']:.4f}, eta_pauc20 {figures['eta_pauc20']:.4f}"
+                + ("" if after is None else f"; {after:.2%} fail after rejecting")
+            )
+    lines += [
+        f"{name}: to reject {results['reject']:.1%} of these photos, set min_quality = {value:.4f}"
+        for name, value in results["min_quality"].items()
+    ]
+    for name, found in results["heads"].items():
+        lines.append(
+            f"{name} accuracy: " + ", ".join(f"{head} {figures['accuracy']:.1%}" for head, figures in found.items())
+        )
+    for name, found in results["fairness"].items():
+        for grouping, figures in found.items():
+            gaps = figures["widest_gap"]
+            words = (
+                gaps
+                if isinstance(gaps, str)
+                else ", ".join(f"{key} {100 * gap:.1f} points" for key, gap in gaps.items())
+            )
+            lines.append(f"{name} widest gap by {grouping}: {words}")
+    return lines

@@ -1,0 +1,1 @@
+"""Checkpoints as SavedModel and TFLite files."""

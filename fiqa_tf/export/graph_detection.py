@@ -1,0 +1,61 @@
+"""`inference/detection.py`'s steps in TensorFlow operators, on the same arithmetic and constants."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+from keras import ops
+
+from fiqa_tf.imaging.geometry import to_photo, view_scale
+from fiqa_tf.imaging.warping import COARSE, supersampled
+from fiqa_tf.inference import face_map
+from fiqa_tf.models.fields import Tensors
+
+Network = Callable[[tf.Tensor], Tensors]
+
+
+def cut(
+    pixels: tf.Tensor, view: tf.Tensor, width: tf.Tensor | int, height: tf.Tensor | int, spacing: float
+) -> tf.Tensor:
+    """A batch of one float image."""
+    samples, dense = supersampled(view, spacing, ops)
+    size = tf.cast(tf.stack([height, width]), tf.int32)
+    transform = tf.concat([tf.reshape(dense, [6]), [0.0, 0.0]], 0)[None]
+    image = tf.raw_ops.ImageProjectiveTransformV3(
+        images=pixels[None],
+        transforms=transform,
+        output_shape=size * tf.cast(samples, tf.int32),
+        fill_value=0.0,
+        interpolation="BILINEAR",
+    )
+    # The operator rounds down, which the half level makes up for.
+    return tf.ensure_shape(tf.image.resize(image, size, "area") + 0.5, (1, None, None, 3))
+
+
+def _distinct(centres: tf.Tensor, sides: tf.Tensor, scores: tf.Tensor, lowest: tf.Tensor | float) -> tf.Tensor:
+    corners = tf.concat([centres - sides / 2, centres + sides / 2], axis=1)
+    return tf.image.non_max_suppression(corners, scores, face_map.MAX_FACES, face_map.SAME_FACE_OVERLAP, lowest)
+
+
+def search(detector: Network, pixels: tf.Tensor, number: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """One search's faces, largest first: box sides [N, 2], and points [N, 6, 2] with the box's centre first."""
+    cosine, sine, zoom = tf.unstack(tf.constant(face_map.SEARCHES, tf.float32)[number])
+    height, width = tf.unstack(tf.cast(tf.shape(pixels)[:2], tf.float32))
+    view, size = face_map.search_view(width, height, cosine, sine, zoom, ops)
+    values = detector(cut(pixels, view, size[0], size[1], COARSE))["face_map"][0]
+    cells = tf.where(values[..., 0] > face_map.CANDIDATE_LOGIT)
+    values = tf.gather_nd(values, cells)
+    sides, points = face_map.read_cells(values, tf.cast(cells[:, ::-1], tf.float32), ops)
+    kept = _distinct(points[:, 0], sides, values[:, 0], face_map.CANDIDATE_LOGIT)
+    candidates = tf.gather(sides, kept) * view_scale(view), to_photo(tf.gather(points, kept), view)
+
+    def close_up(candidate: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        view = face_map.close_up_view(*candidate, ops)
+        image = cut(pixels, view, face_map.CLOSE_UP_SIDE, face_map.CLOSE_UP_SIDE, COARSE)
+        return face_map.read_close_up(detector(image)["face_map"], view, ops)
+
+    shapes = (tf.TensorSpec(()), tf.TensorSpec((2,)), tf.TensorSpec((6, 2)))
+    scores, sides, points = tf.map_fn(close_up, candidates, fn_output_signature=shapes)
+    sides = tf.where(sine == 0, sides, sides[:, ::-1])
+    kept = _distinct(points[:, 0], sides, scores, tf.constant(face_map.SURE_SCORES)[number])
+    kept = tf.gather(kept, tf.argsort(tf.gather(sides[:, 0] * sides[:, 1], kept), direction="DESCENDING"))
+    return tf.gather(sides, kept), tf.gather(points, kept)

@@ -1,0 +1,1 @@
+"""Photos to pixels, and pixels to aligned crops. Nothing here imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Running checkpoints on LiteRT. Nothing here imports TensorFlow."""

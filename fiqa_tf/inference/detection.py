@@ -1,0 +1,65 @@
+"""Finding faces with our detector."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fiqa_tf.checkpoint import Checkpoint
+from fiqa_tf.imaging.geometry import to_photo, view_scale
+from fiqa_tf.imaging.warping import COARSE, cut
+from fiqa_tf.inference import face_map
+from fiqa_tf.inference.faces import Face
+from fiqa_tf.inference.litert import LiteModel
+
+_search_view = lru_cache(256)(face_map.search_view)
+
+
+class FaceFinder:
+    def __init__(self, model: str | Path = "detector") -> None:
+        self._network = LiteModel(Checkpoint.open(model, detector=True).tflite)
+
+    def find(self, pixels: np.ndarray) -> list[Face]:
+        """The faces in a photo, largest first."""
+        return next(self.searches(pixels), [])
+
+    def searches(self, pixels: np.ndarray) -> Iterator[list[Face]]:
+        """The faces of each search that finds any, for a caller who may turn them down and ask for more."""
+        for search, sure_score in zip(face_map.SEARCHES, face_map.SURE_SCORES, strict=True):
+            faces = [self._close_up(pixels, *candidate, search) for candidate in self._candidates(pixels, search)]
+            faces = [face for face in faces if face.score >= sure_score]
+            if len(faces) > 1:  # two candidates may have settled on one face
+                boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
+                faces = sorted(
+                    (faces[i] for i in _distinct(boxes[:, :2], boxes[:, 2:], scores)), key=lambda face: -face.area
+                )
+            if faces:
+                yield faces
+
+    def _candidates(self, pixels: np.ndarray, search: tuple[int, int, float]) -> list[tuple[np.ndarray, np.ndarray]]:
+        view, size = _search_view(pixels.shape[1], pixels.shape[0], *search)
+        values = self._network(cut(pixels, view, int(size[0]), int(size[1]), COARSE))["face_map"]
+        rows, columns = np.nonzero(values[..., 0] > face_map.CANDIDATE_LOGIT)
+        if not len(rows):
+            return []
+        values = values[rows, columns]
+        sides, points = face_map.read_cells(values, np.array([columns, rows], np.float32).T)
+        kept = _distinct(points[:, 0], sides, values[:, 0] - face_map.CANDIDATE_LOGIT)[: face_map.MAX_FACES]
+        return [(sides[i] * view_scale(view), to_photo(points[i], view)) for i in kept]
+
+    def _close_up(
+        self, pixels: np.ndarray, sides: np.ndarray, points: np.ndarray, search: tuple[int, int, float]
+    ) -> Face:
+        view = face_map.close_up_view(sides, points)
+        output = self._network(cut(pixels, view, face_map.CLOSE_UP_SIDE, spacing=COARSE))["face_map"]
+        score, sides, points = face_map.read_close_up(output, view)
+        box = np.concatenate([points[0], sides[::-1] if search[1] else sides])
+        return Face(box, points[1:], float(score), math.degrees(math.atan2(search[1], search[0])))
+
+
+def _distinct(centres: np.ndarray, sides: np.ndarray, scores: np.ndarray) -> list[int]:
+    boxes = np.concatenate([centres - sides / 2, sides], axis=1)
+    return list(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), 0.0, face_map.SAME_FACE_OVERLAP))

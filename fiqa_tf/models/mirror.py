@@ -1,0 +1,85 @@
+"""Convolutions that treat an image and its mirror image alike.
+
+Channels come in two halves, and the second half's kernels are the first's, flipped. Mirroring the input then
+only mirrors each map and swaps its halves, so a score is exactly the same for both and a yaw exactly opposite.
+Only half the weights are learned or stored, and an export holds plain convolutions. Strides keep the
+symmetry only with even kernels on even maps.
+"""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers, ops
+
+Tensor = keras.KerasTensor
+
+
+class MirrorConv(layers.Layer):
+    """`twins` makes it a head: output `i` of the mirror image is `signs[i]` times output `twins[i]`."""
+
+    def __init__(
+        self,
+        filters: int,
+        size: int,
+        stride: int = 1,
+        *,
+        name: str,
+        padding: str = "same",
+        gain: float = 2.0,
+        reads_image: bool = False,
+        twins: Sequence[int] | None = None,
+        signs: Sequence[int] | None = None,
+    ) -> None:
+        super().__init__(name=name, dtype=None if twins is None else "float32")
+        self.filters, self.size, self.stride, self.padding = filters, size, stride, padding
+        self.gain, self.reads_image = gain, reads_image
+        self.swap = (
+            None if twins is None else np.eye(filters, dtype="float32")[:, twins] * np.array(signs or 1, "float32")
+        )
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        learned = self.filters // 2 if self.swap is None else self.filters
+        initializer = keras.initializers.VarianceScaling(self.gain)
+        self.kernel = self.add_weight((self.size, self.size, input_shape[-1], learned), initializer, name="kernel")
+        self.bias = self.add_weight((learned,), "zeros", name="bias")
+
+    def call(self, maps: Tensor) -> Tensor:
+        flipped = ops.flip(self.kernel, 1)
+        if not self.reads_image:
+            flipped = ops.concatenate(ops.split(flipped, 2, axis=2)[::-1], axis=2)
+        if self.swap is None:
+            kernel, bias = ops.concatenate([self.kernel, flipped], axis=3), ops.concatenate([self.bias, self.bias])
+        else:
+            kernel, bias = (
+                self.kernel + ops.matmul(flipped, self.swap),
+                self.bias + ops.matmul(self.bias[None], self.swap)[0],
+            )
+        return tf.nn.bias_add(ops.conv(maps, kernel, self.stride, self.padding), bias)
+
+
+def conv_block(maps: Tensor, filters: int, size: int, stride: int = 1, *, name: str, padding: str = "same") -> Tensor:
+    return layers.ReLU(name=f"{name}_relu")(MirrorConv(filters, size, stride, name=name, padding=padding)(maps))
+
+
+def stem_block(image: Tensor, filters: int) -> Tensor:
+    """Normalises 0-255 RGB, and reads it in overlapping patches at a quarter of its size."""
+    centred = layers.Rescaling(1 / 64, -2, name="normalise")(image)
+    return layers.ReLU(name="stem_relu")(MirrorConv(filters, 6, 4, name="stem", reads_image=True)(centred))
+
+
+def residual_block(maps: Tensor, name: str, size: int = 3) -> Tensor:
+    """Starts close to the identity, which lets the network train without normalisation layers, and so faster."""
+    filters = maps.shape[-1]
+    change = MirrorConv(filters, size, name=f"{name}_b", gain=0.05)(conv_block(maps, filters, size, name=f"{name}_a"))
+    return layers.ReLU(name=f"{name}_relu")(layers.Add(name=f"{name}_add")([maps, change]))
+
+
+def head(
+    maps: Tensor, count: int, name: str, twins: Sequence[int] = (), signs: Sequence[int] = (), size: int = 1
+) -> Tensor:
+    """Float outputs which, unless told otherwise, do not change in a mirror."""
+    return MirrorConv(count, size, name=name, padding="valid", gain=0.02, twins=twins or range(count), signs=signs)(
+        maps
+    )

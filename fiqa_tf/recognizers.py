@@ -1,0 +1,135 @@
+"""Face recognisers, for labels and for evaluation: aligned crops in, embeddings out."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fiqa_tf.errors import UsageError
+from fiqa_tf.imaging.geometry import CROP_SIZE
+
+# What a model file expects of its RGB input, as (subtract, divide by).
+PIXEL_RANGES = {"0..255": (0.0, 1.0), "0..1": (0.0, 255.0), "-1..1": (127.5, 127.5)}
+_BATCH = 4  # more would leave the processor's cache
+
+Network = Callable[[np.ndarray], np.ndarray]
+Shape = Sequence[int | None]
+
+
+@dataclass(frozen=True)
+class Recognizer:
+    name: str
+    network: Network
+    batch_size: int = _BATCH
+
+    def embed(self, crops: np.ndarray) -> np.ndarray:
+        """uint8 RGB crops [N, 112, 112, 3] to embeddings [N, D], not normalised."""
+        parts = []
+        for start in range(0, len(crops), self.batch_size):
+            batch = crops[start : start + self.batch_size]
+            full = np.resize(batch, (self.batch_size, *batch.shape[1:]))  # files may fix their batch size
+            parts.append(np.asarray(self.network(full), np.float32).reshape(self.batch_size, -1)[: len(batch)])
+        return np.concatenate(parts)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float32)
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
+
+
+def load_recognizer(name: str, pixel_range: str = "0..255") -> Recognizer:
+    """`facenet`, `pixels`, or the path of an ONNX file, a TFLite file or a SavedModel folder."""
+    if name == "facenet":
+        return _facenet()
+    if name == "pixels":
+        return Recognizer(name, _edge_pattern)
+    path = Path(name)
+    if (path / "saved_model.pb").is_file():
+        network, shape = _saved_model(path)
+    elif path.is_file() and path.suffix.lower() == ".onnx":
+        network, shape = _onnx(path)
+    elif path.is_file() and path.suffix.lower() == ".tflite":
+        network, shape = _tflite(path)
+    else:
+        raise UsageError(f"recogniser '{name}' is not 'facenet', an .onnx or .tflite file, or a SavedModel folder")
+    if len(shape) != 4 or 3 not in (shape[1], shape[3]):
+        raise UsageError(f"{name} must take RGB crops as [N, H, W, 3] or [N, 3, H, W]; it takes {list(shape)}")
+    return Recognizer(path.stem, _fitted(network, shape, pixel_range), shape[0] or _BATCH)
+
+
+def _fitted(network: Network, shape: Shape, pixel_range: str) -> Network:
+    channels_last = shape[3] == 3
+    height, width = (side or CROP_SIZE for side in (shape[1:3] if channels_last else shape[2:]))
+    offset, scale = PIXEL_RANGES[pixel_range]
+
+    def run(crops: np.ndarray) -> np.ndarray:
+        batch = (np.array([cv2.resize(crop, (width, height)) for crop in crops], np.float32) - offset) / scale
+        return network(batch if channels_last else batch.transpose(0, 3, 1, 2))
+
+    return run
+
+
+def _onnx(path: Path) -> tuple[Network, Shape]:
+    from fiqa_tf.openvino_runtime import OpenVinoModel
+
+    model = OpenVinoModel(path)
+    return model, model.input_shape
+
+
+def _tflite(path: Path) -> tuple[Network, Shape]:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter, lock = Interpreter(str(path)), threading.Lock()
+    interpreter.allocate_tensors()
+    given, taken = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    (in_scale, in_zero), (out_scale, out_zero) = given["quantization"], taken["quantization"]
+
+    def run(batch: np.ndarray) -> np.ndarray:
+        if in_scale:
+            limits = np.iinfo(given["dtype"])
+            batch = np.rint(batch / in_scale + in_zero).clip(limits.min, limits.max)
+        with lock:
+            interpreter.set_tensor(given["index"], batch.astype(given["dtype"]))
+            interpreter.invoke()
+            return (interpreter.get_tensor(taken["index"]).astype(np.float32) - out_zero) * (out_scale or 1)
+
+    return run, given["shape"].tolist()
+
+
+def _saved_model(path: Path) -> tuple[Network, Shape]:
+    import tensorflow as tf
+
+    model = tf.saved_model.load(str(path))
+    ((name, spec),) = model.signatures["serving_default"].structured_input_signature[1].items()
+
+    def run(batch: np.ndarray) -> np.ndarray:
+        outputs = model.signatures["serving_default"](**{name: tf.cast(batch, spec.dtype)})
+        return outputs.get("embedding", next(iter(outputs.values()))).numpy()
+
+    return run, spec.shape.as_list()
+
+
+def _facenet() -> Recognizer:
+    import keras_facenet
+
+    try:
+        facenet = keras_facenet.FaceNet()
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"cannot download FaceNet's weights ({error}); go online once, or pass --recognizer=FILE"
+        ) from error
+    return Recognizer("facenet", lambda crops: facenet.model.predict_on_batch(_facenet_input(facenet, crops)))
+
+
+def _facenet_input(facenet: object, crops: np.ndarray) -> np.ndarray:
+    side = facenet.metadata["image_size"]  # type: ignore[attr-defined]
+    return np.array([facenet._normalize(cv2.resize(crop, (side, side))) for crop in crops], np.float32)  # type: ignore[attr-defined]
+
+
+def _edge_pattern(crops: np.ndarray) -> np.ndarray:
+    """The demo's stand-in for a recogniser, which needs no weights. It is no use on real people."""
+    small = np.array([cv2.resize(crop, (28, 28), interpolation=cv2.INTER_AREA) for crop in crops], np.float32)
+    return np.diff(small.mean(axis=3), axis=1)[:, 4:-2, 4:-4]

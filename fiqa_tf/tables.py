@@ -1,0 +1,78 @@
+"""Reading delimited tables as people and spreadsheets save them, and keeping cells from becoming formulas."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from fiqa_tf.errors import UsageError
+
+FILE_COLUMNS = ("file", "filename", "file_name", "path", "file_path", "image", "photo")
+_SEPARATORS = ",;\t|"
+_MAX_TITLE_LINES = 50
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def guard_cell(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would run. `read_table` takes it off again."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", newline="", errors="surrogateescape") as lines:
+        for line in lines:
+            if "\0" in line:
+                raise UsageError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'")
+            yield line
+
+
+def find_header(path: Path) -> tuple[int, str, list[str]] | None:
+    """The line number, separator and column names of the first line that has a file column."""
+    for number, line in enumerate(islice(text_lines(path), _MAX_TITLE_LINES)):
+        splits = {
+            mark: [column_name(cell) for cell in next(csv.reader([line], delimiter=mark), [])] for mark in _SEPARATORS
+        }
+        for separator, names in splits.items():
+            if found := next((name for name in FILE_COLUMNS if name in names), None):
+                return number, separator, ["file" if name == found else name for name in names]
+    return None
+
+
+def read_table(path: Path) -> Iterator[dict[str, str]]:
+    """The rows of a table that has a file column, keyed by lower-case column name."""
+    try:
+        yield from _rows(path)
+    except csv.Error as error:
+        raise UsageError(f"{path} is not a readable table: {error}") from error
+
+
+def _rows(path: Path) -> Iterator[dict[str, str]]:
+    header = find_header(path)
+    if header is None:
+        raise UsageError(f"{path} has no header with a 'file' column")
+    title_lines, separator, names = header
+    if repeated := {name for name in names if name and names.count(name) > 1}:
+        raise UsageError(f"{path} has more than one column named '{min(repeated)}'")
+    reader = csv.reader(islice(text_lines(path), title_lines + 1, None), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        cells = [cell.strip() for cell in cells]
+        if not any(cells):
+            continue
+        where = f"{path}, line {reader.line_num + title_lines + 1}"
+        if any(cells[len(names) :]):
+            raise UsageError(f"{where}: {len(cells)} cells under {len(names)} headings; quote cells with '{separator}'")
+        cells += [""] * (len(names) - len(cells))
+        row = {
+            name: cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+            for name, cell in zip(names, cells, strict=False)
+            if name
+        }
+        if not row["file"]:
+            raise UsageError(f"{where}: the file column is empty")
+        if column_name(row["file"]) not in FILE_COLUMNS:  # joined files repeat their header
+            yield row

@@ -1,0 +1,151 @@
+"""Targets for the factor heads, from applied faults, data sets' labels and teachers. NaN is "not known"."""
+
+import numpy as np
+
+from fiqa_tf.training.sources import Table
+from fiqa_tf.vocabulary import CLASSES, FLAGS, LIGHTINGS, POSE_BOUNDS
+
+# The sigma of a Gaussian that blurs about as much as one pixel of smear, or one step of shrinking.
+_SIGMA_PER_SMEAR, _SIGMA_PER_SHRINK = 0.2, 0.43
+_BLURRED_BELOW, _SHARP_ABOVE = 1.48, 1.8  # `edge_sharpness`
+SMILE, BLINK = (0.12, 0.4), (0.35, 0.55)  # MediaPipe's scores, from surely absent to surely present
+# In each group, these shares of the dimmest photos are taken as under-exposed, and as doubtful.
+_DARK_SHARE, _DIM_SHARE = 0.04, 0.16
+
+
+def ramp(values: np.ndarray, absent: float, present: float) -> np.ndarray:
+    """0 at `absent`, 1 at `present`, and a soft label between."""
+    return ((values - absent) / (present - absent)).clip(0, 1)
+
+
+def first_known(*choices: np.ndarray | float) -> np.ndarray:
+    known = np.asarray(choices[0], np.float32)
+    for choice in choices[1:]:
+        known = np.where(np.isnan(known), choice, known)
+    return known
+
+
+def given_class(table: Table, name: str, classes: tuple[str, ...] = ("0", "1")) -> np.ndarray:
+    labels = np.full(len(table["copy"]), np.nan, np.float32)
+    for number, value in enumerate(CLASSES.get(name, classes)):
+        labels[table[f"given_{name}"] == value.encode()] = number
+    return labels
+
+
+def yaw(table: Table) -> np.ndarray:
+    return np.degrees(np.arctan2(table["axes"][:, 3], np.hypot(table["axes"][:, 4], table["axes"][:, 5])))
+
+
+def pose(table: Table) -> np.ndarray:
+    angle = yaw(table)
+    return first_known(given_class(table, "pose"), np.where(np.isnan(angle), np.nan, np.digitize(angle, POSE_BOUNDS)))
+
+
+def _applied(table: Table, fault: str) -> np.ndarray:
+    return table[f"amount_{fault}"] > 0
+
+
+def _accessory(table: Table, name: str, *sources: np.ndarray) -> np.ndarray:
+    return first_known(given_class(table, name), *sources, table.get(name, np.nan))
+
+
+def mask(table: Table) -> np.ndarray:
+    return np.where(_applied(table, "mask"), 1, _accessory(table, "mask", table["marked_mask"]))
+
+
+def sunglasses(table: Table) -> np.ndarray:
+    return np.where(_applied(table, "sunglasses"), 1, _accessory(table, "sunglasses"))
+
+
+def _mouth_unseen(table: Table) -> np.ndarray:
+    return (mask(table) > 0.5) | (table["hidden_by_obstacle"][:, 1] > 0.7)
+
+
+def expression(table: Table) -> np.ndarray:
+    """A hidden mouth counts as neutral, so that nobody is asked to change what cannot be seen."""
+    seen = np.maximum.reduce(
+        [ramp(table["smile"], *SMILE), ramp(table["mouth_gap"], 0.035, 0.08), ramp(table["grimace"], 0.35, 0.6)]
+    )
+    return np.where(_mouth_unseen(table), 0, first_known(given_class(table, "expression"), seen))
+
+
+def eyes_closed(table: Table) -> np.ndarray:
+    """A narrow gap alone is an eye's shape, not a fault: the lids must have moved too."""
+    return np.minimum(ramp(table["eye_gap"], 0.045, 0.025), first_known(ramp(table["blink"], *BLINK), 1))
+
+
+def flags(table: Table) -> np.ndarray:
+    sigma = np.sqrt(
+        table["amount_blur"] ** 2
+        + (_SIGMA_PER_SMEAR * table["amount_motion"]) ** 2
+        + (_SIGMA_PER_SHRINK * table["amount_shrink"]) ** 2
+    )
+    blurred, was_blurred = ramp(sigma, 0.8, 1.4), ramp(table["sharpness"], _SHARP_ABOVE, _BLURRED_BELOW)
+    eyes, mouth, face = table["hidden_by_obstacle"].T
+    covered = np.maximum(ramp(face, 0.04, 0.12), ramp(np.maximum(eyes, mouth), 0.15, 0.4))
+    columns = {
+        "blur": np.maximum(blurred, was_blurred),
+        "noise": ramp(table["amount_sensor_noise"] + table["amount_noise"], 6, 14),
+        "compression": ramp(table["amount_jpeg"], 32, 16) * _applied(table, "jpeg"),
+        "sunglasses": sunglasses(table),
+        "mask": mask(table),
+        "occlusion": np.where(
+            covered > 0.5, covered, np.maximum(covered, _accessory(table, "occlusion", 0 * table["marked_mask"]))
+        ),
+        "head_covering": _accessory(table, "head_covering"),
+        "eyes_closed": np.where((sunglasses(table) > 0.5) | (eyes > 0.7), 0, eyes_closed(table)),
+        "mouth_open": np.where(_mouth_unseen(table), 0, ramp(table["mouth_gap"], 0.025, 0.055)),
+    }
+    return np.stack([columns[name] for name in FLAGS], axis=1)
+
+
+def shapes(table: Table) -> np.ndarray:
+    real_mask, real_glasses = _accessory(table, "mask", table["marked_mask"]), _accessory(table, "sunglasses")
+    hidden = sum(table[f"hidden_by_{name}"] for name in ("mask", "sunglasses", "obstacle"))
+    # Real ones have no outlines to measure, so they take a drawn one's usual shares.
+    hidden = hidden + np.outer(real_mask > 0.5, (0, 1, 0.52)) + np.outer(real_glasses > 0.5, (1, 0, 0.28))
+    hidden[(table["given_occlusion"] == b"1") | ~table["is_person"]] = np.nan
+    eye_gap = np.where(hidden[:, 0] > 0.5, np.nan, table["eye_gap"])
+    mouth_gap = np.where(_mouth_unseen(table), np.nan, table["mouth_gap"])
+    return np.column_stack([eye_gap, mouth_gap, hidden.clip(0, 1)])
+
+
+def _dimness_rank(table: Table) -> np.ndarray:
+    """Each photo's rank by its highlight, 0-1, within its own group: dark skin is not under-exposure."""
+    ranks = np.empty(len(table["copy"]))
+    for group in np.unique(table["group"]):
+        members = table["group"] == group
+        ranks[members] = (
+            np.searchsorted(np.sort(table["highlight"][members]), table["highlight"][members]) / members.sum()
+        )
+    return ranks
+
+
+def lighting(table: Table) -> np.ndarray:
+    """Indices into `LIGHTINGS`. Later rules overrule earlier ones."""
+    well, over, under, side, back = range(len(LIGHTINGS))
+    rank, faces_camera = _dimness_rank(table), (np.abs(yaw(table)) < 20) & ~(mask(table) > 0.5)
+    labels = np.full(len(rank), well, np.float32)
+    labels[((rank < _DIM_SHARE) & (table["highlight"] < 170)) | (table["burnt_out"] > 0.1)] = np.nan
+    labels[faces_camera & (table["cheek_ratio"] > 1.9)] = np.nan
+    labels[faces_camera & (table["cheek_ratio"] > 2.8)] = side
+    labels[(rank < _DARK_SHARE) & (table["highlight"] < 125)] = under
+    labels[table["burnt_out"] > 0.3] = over
+    labels = first_known(given_class(table, "illumination"), labels)
+
+    was_dim = labels != well
+    for fault, label, clear in (("side_light", side, 0.36), ("back_light", back, 0.42), ("darken", under, 0.42)):
+        amount = table[f"amount_{fault}"]
+        harmless = (amount > 0.56) & ~was_dim & (table["final_highlight"] > 140)
+        labels[_applied(table, fault) & ~harmless] = np.nan
+        labels[_applied(table, fault) & (amount < clear)] = label
+    brightened, burnt = _applied(table, "brighten"), table["final_burnt_out"]
+    labels[brightened & ((table["amount_brighten"] > 1.5) | (burnt > 0.08) | was_dim)] = np.nan
+    washed_out = (
+        (burnt > 0.25)
+        | (table["final_brightness"] > 215)
+        | ((table["amount_brighten"] > 1.8) & (table["final_brightness"] > 185))
+    )
+    labels[brightened & washed_out] = over
+    labels[brightened & _applied(table, "darken")] = np.nan
+    return labels

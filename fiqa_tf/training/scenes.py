@@ -1,0 +1,113 @@
+"""The detector's training images: cuts of whole photos, and degraded faces pasted onto photos with none."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fiqa_tf.imaging.geometry import CROP_SIZE, inverse, square_view, to_photo, view_scale
+from fiqa_tf.imaging.warping import COARSE, cut
+from fiqa_tf.inference.face_map import CLOSE_UP_FACE
+from fiqa_tf.inference.faces import Face
+
+SIDE = 128
+_MIDDLE = (SIDE - 1) / 2
+_SMALLEST_FACE, _LARGEST_FACE = 10.0, 190.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    pixels: np.ndarray
+    faces: list[Face]
+
+
+def _soft_oval() -> np.ndarray:
+    y, x = np.mgrid[:CROP_SIZE, :CROP_SIZE] / (CROP_SIZE - 1) * 2 - 1
+    return (
+        ((1 - (np.abs(x) ** 3 + np.abs(y * np.where(y > 0, 0.88, 1)) ** 3) ** (1 / 3)) / 0.16)
+        .clip(0, 1)
+        .astype(np.float32)
+    )
+
+
+_OVAL = _soft_oval()
+
+
+def compose_scene(
+    photos: list[Scene], backgrounds: list[np.ndarray], crops: list[Scene], random: np.random.Generator
+) -> Scene:
+    """`crops` are a few aligned faces to use, if the draw calls for them."""
+    kind = random.random()
+    if kind < 0.3 and photos:
+        scene = _cut_round_face(photos[random.integers(len(photos))], random)
+    elif kind < 0.42:  # a tight photo, with nothing beyond its edges
+        scene = _cut_round_face(crops[0], random, smallest=40.0)
+    else:
+        scene = Scene(_background(backgrounds, random), [])
+        for number, crop in enumerate(crops if kind < 0.82 else ()):
+            _paste(scene, crop, *(_place(random) if number == 0 else _place_small(random)), random)
+    pixels = cv2.convertScaleAbs(scene.pixels, alpha=math.exp(random.normal(-0.05, 0.25)))
+    if random.random() < 0.06:
+        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    if random.random() < 0.07:  # a face on its side must be missed, so that the search turns the photo
+        return Scene(np.ascontiguousarray(np.rot90(pixels, random.integers(1, 4))), [])
+    return Scene(pixels, scene.faces)
+
+
+def _place(random: np.random.Generator, smallest: float = _SMALLEST_FACE) -> tuple[np.ndarray, float]:
+    """Where a face goes and how large it is: as in a close-up, or anywhere at any size."""
+    if random.random() < 0.45:
+        return _MIDDLE + random.normal(0, 8, 2), CLOSE_UP_FACE * math.exp(random.normal(0, 0.13))
+    size = math.exp(random.uniform(math.log(smallest), math.log(_LARGEST_FACE)))
+    return _MIDDLE + random.uniform(-1, 1, 2) * max(_MIDDLE - 0.3 * size, 16), size
+
+
+def _place_small(random: np.random.Generator) -> tuple[np.ndarray, float]:
+    return random.uniform(6, SIDE - 6, 2), _SMALLEST_FACE * 4 ** random.random()
+
+
+def _view_of(face: Face, centre: np.ndarray, size: float, random: np.random.Generator) -> np.ndarray:
+    angle = np.clip(random.normal(0, 0.5 if random.random() < 0.2 else 0.13), -0.75, 0.75)
+    view = square_view(np.zeros(2), SIDE * math.sqrt(face.area) / size, SIDE, angle)
+    view[:, 2] += face.box[:2] - to_photo(centre, view)
+    return view
+
+
+def _seen_in(faces: list[Face], view: np.ndarray) -> list[Face]:
+    back = inverse(view)
+    return [
+        Face(np.r_[to_photo(f.box[:2], back), f.box[2:] / view_scale(view)], to_photo(f.landmarks, back), f.score)
+        for f in faces
+    ]
+
+
+def _cut_round_face(photo: Scene, random: np.random.Generator, smallest: float = _SMALLEST_FACE) -> Scene:
+    face = photo.faces[random.integers(len(photo.faces))]
+    centre, size = _place(random, smallest)
+    view = _view_of(face, centre, min(size, 2.5 * math.sqrt(face.area)), random)
+    return Scene(cut(photo.pixels, view, SIDE, spacing=COARSE), _seen_in(photo.faces, view))
+
+
+def _background(backgrounds: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    if not backgrounds or random.random() < 0.06:
+        return cv2.resize(random.integers(0, 256, (2, 2, 3), np.uint8), (SIDE, SIDE))
+    photo = backgrounds[random.integers(len(backgrounds))]
+    sides = np.array(photo.shape[1::-1])
+    angle = random.normal(0, 0.25) + (random.random() < 0.25) * random.integers(4) * math.pi / 2
+    view = square_view(sides * random.uniform(0.25, 0.75, 2), sides.min() * random.uniform(0.3, 1.3), SIDE, angle)
+    return cut(photo, view, SIDE, spacing=COARSE, border=random.choice([cv2.BORDER_CONSTANT, cv2.BORDER_REFLECT]))
+
+
+def _paste(scene: Scene, crop: Scene, centre: np.ndarray, size: float, random: np.random.Generator) -> None:
+    if any(np.abs(face.box[:2] - centre).max() < 0.65 * (size + math.sqrt(face.area)) for face in scene.faces):
+        return
+    view = _view_of(crop.faces[0], centre, size, random)
+    scene.faces.extend(_seen_in(crop.faces, view))
+    (left, top), (right, bottom) = np.clip([centre - 0.85 * size, centre + 0.85 * size], 0, SIDE).astype(int)
+    view[:, 2] = to_photo(np.array([left, top]), view)
+    face = cut(crop.pixels, view, right - left, bottom - top, COARSE, cv2.BORDER_REPLICATE)
+    opacity = cut(_OVAL, view, right - left, bottom - top, math.inf)
+    scene.pixels[top:bottom, left:right] = cv2.blendLinear(
+        face, scene.pixels[top:bottom, left:right], opacity, 1 - opacity
+    )

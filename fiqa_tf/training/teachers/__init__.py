@@ -1,0 +1,1 @@
+"""Other people's models, which label the training photos."""

@@ -1,0 +1,1 @@
+"""The jobs that quality is measured for, each built on one `Assessor`."""
