@@ -122,6 +122,16 @@ def _assessor_settings() -> dict[str, Any]:
     return settings | {"model": _one("model", "compact"), "components": FLAGS.components or FLAGS.format == "ofiq"}
 
 
+def _import_tensorflow() -> None:
+    """Quietly: it prints notices as it loads, before any log level applies."""
+    with open(os.devnull, "w") as nowhere, os.fdopen(os.dup(2), "w") as terminal:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            import tensorflow  # noqa: F401
+        finally:
+            os.dup2(terminal.fileno(), 2)
+
+
 def score() -> None:
     from fiqa_tf.workflows.row_formats import choose_format
     from fiqa_tf.workflows.score import ScoreJob, score
@@ -171,7 +181,7 @@ def train() -> None:
     given = {setting: FLAGS[name].value for name, setting in _TRAINING_FLAGS.items() if FLAGS[name].present}
     config = resolve(given | ({"model": _one("model")} if FLAGS.model else {}), FLAGS.config)
     folder = _path("model_dir") or Path("runs", f"demo_{config.model}" if config.is_demo else config.model)
-
+    _import_tensorflow()
     from fiqa_tf.training.run import train
 
     train(config, folder, _path("cache_dir"))
@@ -208,7 +218,7 @@ def export() -> None:
     export_format, output = _one("format"), _output()
     if export_format not in ("saved_model", "tflite"):
         raise UsageError(f"--format is '{export_format}'; for export it is saved_model or tflite")
-
+    _import_tensorflow()
     from fiqa_tf.export.run import export
 
     export(export_format, _one("model", "compact"), FLAGS.detector, output)
@@ -217,7 +227,8 @@ def export() -> None:
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    for library in ("absl", "tensorflow", "httpx", "apache_beam", "matplotlib"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     try:
         if stray := FLAGS(sys.argv)[1:]:
             raise UsageError(f"unexpected argument '{stray[0]}'; give photos as --input=PATH, and put a glob in quotes")

@@ -35,11 +35,13 @@ def _stored_weights(model: keras.Model) -> Iterator[tuple[str, keras.Variable]]:
 
 
 def save_weights(model: keras.Model, file: Path) -> None:
-    """Kernels are stored as int8 with a scale per output, which is what TFLite runs; the rest as float32."""
+    """Kernels are stored as int8 with a scale per output, which is what TFLite runs; the heads' as float16."""
     arrays = {}
     for name, weight in _stored_weights(model):
         arrays[name] = values = weight.numpy()
-        if values.ndim > 1 and not name.startswith("head_"):
+        if values.ndim > 1 and name.startswith("head_"):
+            arrays[name] = values.astype(np.float16)
+        elif values.ndim > 1:
             scale = np.maximum(np.abs(values).max(axis=tuple(range(values.ndim - 1))), 1e-12) / 127
             arrays |= {name: np.rint(values / scale).astype(np.int8), f"{name}/scale": scale}
     np.savez_compressed(file, allow_pickle=False, **arrays)

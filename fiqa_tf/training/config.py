@@ -28,6 +28,7 @@ class TrainConfig:
     faults: str = "mixed"
     copies: int = 6
     quality_label: str = "auto"
+    pose_penalty: float = 1.0
     level_groups: bool = True
 
     init: str = ""
@@ -49,7 +50,7 @@ class TrainConfig:
 
 
 RECIPES = {
-    "compact": TrainConfig("compact", optimizer="muon", learning_rate=2e-3),
+    "compact": TrainConfig("compact", optimizer="muon", learning_rate=4e-3),
     "detector": TrainConfig("detector", optimizer="muon", learning_rate=3e-3, batch_size=64),
     "vector": TrainConfig("vector", faults="paper", quality_label="gallery", epochs=8, learning_rate=1e-4),
     "lstm": TrainConfig("lstm", epochs=30, batch_size=256, max_examples=30_000),

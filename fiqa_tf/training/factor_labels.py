@@ -61,12 +61,18 @@ def _mouth_unseen(table: Table) -> np.ndarray:
     return (mask(table) > 0.5) | (table["hidden_by_obstacle"][:, 1] > 0.7)
 
 
+def seen_expression(table: Table) -> np.ndarray:
+    signs = ramp(table["smile"], *SMILE), ramp(table["mouth_gap"], 0.035, 0.08), ramp(table["grimace"], 0.35, 0.6)
+    return np.maximum.reduce(signs)
+
+
 def expression(table: Table) -> np.ndarray:
     """A hidden mouth counts as neutral, so that nobody is asked to change what cannot be seen."""
-    seen = np.maximum.reduce(
-        [ramp(table["smile"], *SMILE), ramp(table["mouth_gap"], 0.035, 0.08), ramp(table["grimace"], 0.35, 0.6)]
-    )
-    return np.where(_mouth_unseen(table), 0, first_known(given_class(table, "expression"), seen))
+    return np.where(_mouth_unseen(table), 0, first_known(given_class(table, "expression"), seen_expression(table)))
+
+
+def mouth_open(table: Table) -> np.ndarray:
+    return ramp(table["mouth_gap"], 0.025, 0.055)
 
 
 def eyes_closed(table: Table) -> np.ndarray:
@@ -94,7 +100,7 @@ def flags(table: Table) -> np.ndarray:
         ),
         "head_covering": _accessory(table, "head_covering"),
         "eyes_closed": np.where((sunglasses(table) > 0.5) | (eyes > 0.7), 0, eyes_closed(table)),
-        "mouth_open": np.where(_mouth_unseen(table), 0, ramp(table["mouth_gap"], 0.025, 0.055)),
+        "mouth_open": np.where(_mouth_unseen(table), 0, mouth_open(table)),
     }
     return np.stack([columns[name] for name in FLAGS], axis=1)
 

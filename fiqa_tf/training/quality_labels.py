@@ -19,8 +19,13 @@ def quality_labels(table: Table, config: TrainConfig) -> np.ndarray:
     kind = config.quality_label if config.quality_label != "auto" else _best_kind(table)
     logging.info("quality label: %s", kind)
     labels = {"mated": mated, "gallery": gallery, "response": response, "norm": norm, "likeness": likeness}[kind](table)
-    if not np.nanstd(np.r_[labels[table["is_training"]], np.nan if np.isfinite(labels).any() else 0]) > 1e-4:
+    known = labels[table["is_training"] & np.isfinite(labels)]
+    if not len(known) or known.std() < 1e-4:
         raise UsageError(f"the '{kind}' label does not vary on this data; it may need several photos of each person")
+    if kind in ("response", "norm", "likeness"):
+        # These see one photo alone. A match has two, and the other is most often frontal.
+        turned = np.nan_to_num((table["axes"][:, 3:5] ** 2).sum(axis=1))
+        labels = labels - config.pose_penalty * labels[(table["copy"] == 0) & table["is_person"]].std() * turned
     return labels
 
 

@@ -51,7 +51,7 @@ def _direction(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
 # Each head's loss and default weight.
 _COMPACT: dict[str, tuple[Loss, float]] = {
     "quality": (_squared, 1.0),
-    "embedding": (_direction, 4.0),
+    "embedding": (_direction, 16.0),
     "costs": (_squared, 1.0),
     "axes": (_absolute, 3.0),
     "expression": (_binary, 0.3),

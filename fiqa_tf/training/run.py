@@ -2,8 +2,6 @@
 
 import json
 import logging
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import keras
@@ -42,10 +40,9 @@ def train(config: TrainConfig, folder: Path, cache: Path | None = None) -> None:
         raise UsageError(f"--init is a {start.config['model']} model, but --model is {config.model}")
     strategy = choose_strategy()
     cache = cache or folder / "cache"
-    with redirect_stdout(sys.stderr):  # tensorflow-datasets prints its progress
-        shards = open_shards(config, cache)
-        maker = CopyMaker(config, cache)
-        crop_set = load_crop_set(maker, shards)
+    shards = open_shards(config, cache)
+    maker = CopyMaker(config, cache)
+    crop_set = load_crop_set(maker, shards)
 
     keras.utils.set_random_seed(config.seed)
     keras.config.set_dtype_policy(_precision(config))

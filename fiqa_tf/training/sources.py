@@ -1,8 +1,10 @@
 """A run's data sets, cut into shards that are worked on, and cached, one at a time."""
 
+import io
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +35,7 @@ class Shard:
     cache: Path
 
     def examples(self) -> Iterator[dict[str, np.ndarray]]:
-        with _PREPARING:
+        with _PREPARING, redirect_stdout(io.StringIO()):  # it would print of a download that there is not
             self.builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
             dataset = self.builder.as_dataset(split=f"{self.split}[{self.start}:{self.stop}]")
         return dataset.as_numpy_iterator()

@@ -1,0 +1,243 @@
+"""The shipped model's accuracy: the scorecard, each factor, steadiness, explanations and fairness."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import faults, scorecard
+from benchmarks.places import BENCH, DATA
+from benchmarks.tables import table, target_row, targets, write_page
+from fiqa_tf import Assessor
+from fiqa_tf.datasets import Record
+from fiqa_tf.evaluation import heads
+from fiqa_tf.evaluation.observations import choose_records, observe
+from fiqa_tf.evaluation.settings import Evaluation
+from fiqa_tf.imaging.decoding import decode
+from fiqa_tf.imaging.geometry import alignment, angles_in_photo
+from fiqa_tf.training import factor_labels
+from fiqa_tf.training.sources import stack
+from fiqa_tf.training.teachers.choice import UNKNOWN, Teachers
+
+MODEL = sys.argv[1] if len(sys.argv) > 1 else "compact"
+PERCENT = "{:.1%}"
+_TEACHER_PHOTOS = 1500
+Rows = list[list[str]]
+
+
+def on_crops(crops: Iterable[np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame(result.as_row() for result in Assessor(MODEL, aligned=True).assess_many(crops))
+
+
+def balanced_accuracy(truth: np.ndarray, said: np.ndarray) -> float:
+    """Over the photos whose label is plainly 0 or 1."""
+    truth, said = np.asarray(truth, float), np.asarray(said, bool)
+    return (said[truth == 1].mean() + 1 - said[truth == 0].mean()) / 2
+
+
+def validation(dataset: str) -> tuple[list[Record], list[dict]]:
+    settings = Evaluation(dataset, [MODEL], [], data_dir=str(DATA), split="validation")
+    seen = observe(choose_records(settings), settings, [MODEL])
+    return seen.records, seen.measures[MODEL]
+
+
+def london() -> Rows:
+    records, measures = validation("london")
+    matrices = heads.confusions(records, measures)
+    (neutral, _), (_, smiling) = np.array(matrices["expression"]["matrix"]) / np.sum(
+        matrices["expression"]["matrix"], axis=1, keepdims=True
+    )
+    assessor = Assessor(MODEL)
+    crops = [assessor.sight(record.file)[0].crop for record in records]
+    exposures = {"under_exposed": (-5, -3.5), "well_exposed": (-0.5, 0, 0.5), "over_exposed": (2.5, 3.5)}
+    right = [
+        np.mean([on_crops(map(faults.stops(s), crops))["illumination"] == name for s in steps])
+        for name, steps in exposures.items()
+    ]
+    where = f"London, {len(records)} photos of unseen people"
+    return [
+        target_row(f"pose class ({where})", matrices["pose"]["accuracy"], PERCENT, at_least=0.927),
+        target_row("expression (the same)", matrices["expression"]["accuracy"], PERCENT, at_least=0.932),
+        target_row(
+            "illumination (the same, on exposure changes that we apply)", float(np.mean(right)), PERCENT, at_least=0.874
+        ),
+        target_row("smiles called non-neutral (the same)", smiling, PERCENT, at_least=0.93),
+        target_row("neutral faces kept neutral (the same)", neutral, PERCENT, at_least=0.8),
+    ]
+
+
+def against_teachers(records: list[Record], measures: pd.DataFrame) -> Rows:
+    teachers, facts = Teachers(str(DATA / "teachers")), []
+    with teachers.describer() as describe:
+        for record in records:
+            pixels, said = decode(record.file).pixels, UNKNOWN | {"angles": np.full(3, np.nan)}
+            for face in teachers.find(pixels)[:1]:
+                view = alignment(face.landmarks)
+                said |= describe(pixels, face, view)
+                said["angles"] = np.array(angles_in_photo(said["axes"], view, 0.0))
+            facts.append(said)
+    known = stack(facts)
+    errors = np.nanmean(np.abs(known["angles"] - measures[["yaw", "pitch", "roll"]].to_numpy()), axis=0)
+    bare_eyes = np.array([record.labels["sunglasses"] == "0" for record in records])
+    truths = {
+        "eyes_closed": np.where(bare_eyes, factor_labels.eyes_closed(known), np.nan),
+        "mouth_open": factor_labels.mouth_open(known),
+    }
+    expression, said = factor_labels.seen_expression(known), (measures["expression"] == "non_neutral").to_numpy()
+    where = f"FairFace validation, {len(records)} photos, model-labelled"
+    return [
+        *(
+            target_row(f"{name}, mean absolute error ({where})", error, "{:.1f}°", at_most=limit)
+            for name, error, limit in zip(("yaw", "pitch", "roll"), errors, (6, 6, 4), strict=True)
+        ),
+        *(
+            target_row(
+                f"{name}, balanced accuracy (the same)",
+                balanced_accuracy(truth, measures[name] > 0.5),
+                PERCENT,
+                at_least=0.9,
+            )
+            for name, truth in truths.items()
+        ),
+        target_row(
+            "smiles called non-neutral (the same)",
+            said[known["smile"] >= factor_labels.SMILE[1]].mean(),
+            PERCENT,
+            at_least=0.93,
+        ),
+        target_row("neutral faces kept neutral (the same)", 1 - said[expression == 0].mean(), PERCENT, at_least=0.8),
+    ]
+
+
+def fairface() -> tuple[Rows, list[str]]:
+    records, measures = validation("fairface")
+    rows = against_teachers(records[:_TEACHER_PHOTOS], pd.DataFrame(measures[:_TEACHER_PHOTOS]))
+    matrices, shares = heads.confusions(records, measures), heads.fairness(records, measures)
+    rows += [
+        target_row(
+            f"{name}, balanced accuracy (FairFace validation, model-labelled)",
+            matrices[name]["balanced_accuracy"],
+            PERCENT,
+        )
+        for name in ("head_covering", "occlusion")
+    ]
+    rows += [
+        target_row(
+            f"widest gap between FairFace's groups, {name.replace('_', ' ')}", 100 * gap, "{:.1f} points", at_most=8
+        )
+        for name, gap in shares["group"]["widest_gap"].items()
+    ]
+    tables = [
+        table(
+            (grouping.capitalize(), "Photos", "Called under-exposed", "In the lowest fifth"),
+            (
+                [name, group["photos"], f"{group['under_exposed']:.1%}", f"{group['lowest_fifth']:.1%}"]
+                for name, group in figures["groups"].items()
+            ),
+        )
+        for grouping, figures in shares.items()
+    ]
+    return rows, tables
+
+
+def occluders(listed: pd.DataFrame, results: pd.DataFrame) -> Rows:
+    rof = (listed["set"] == "rof").to_numpy()
+    return [
+        target_row(
+            f"{field}, balanced accuracy (ROF, real photos)",
+            balanced_accuracy(listed["condition"][rof] == condition, results[field][rof] > 0.5),
+            PERCENT,
+            at_least=0.95,
+        )
+        for field, condition in (("sunglasses", "sunglasses"), ("mask", "masked"))
+    ]
+
+
+def steadiness(crops: list[np.ndarray]) -> Rows:
+    before = on_crops(crops)["quality"]
+    changes = {
+        "mirrored": np.fliplr,
+        "shifted by 2 pixels each way": faults.shift(2, -2),
+        "saved again at JPEG 90": faults.jpeg(90),
+    }
+    rows = [
+        target_row(
+            f"mean change in quality, LFW crop {name}",
+            (on_crops(map(change, crops))["quality"] - before).abs().mean(),
+            "{:.2f} points",
+            at_most=2,
+        )
+        for name, change in changes.items()
+    ]
+    assessor, photos = Assessor(MODEL), [decode(file).pixels for file in sorted((BENCH / "photos").iterdir())]
+    changes |= {"shifted by 2 pixels each way": lambda photo: photo[2:, 2:]}
+    before = pd.Series([result.quality for result in assessor.assess_many(photos)])
+    for name, change in changes.items():
+        after = pd.Series([result.quality for result in assessor.assess_many(map(change, photos))])
+        rows.append(
+            target_row(
+                f"mean change in quality, whole FDDB photo {name}",
+                (after - before).abs().mean(),
+                "{:.2f} points",
+                at_most=2,
+            )
+        )
+    return rows
+
+
+def explanations(crops: list[np.ndarray]) -> tuple[Rows, str]:
+    clean = on_crops(crops)
+    good = (clean["accept"] & (clean["quality"] > 50)).to_numpy()
+    first, detail, caught = [], [], []
+    for name, (change, codes) in faults.FAULTS.items():
+        faulty = on_crops(map(change, crops))
+        caught += [(faulty["illumination"] != "well_exposed").mean()] * (name in faults.BAD_LIGHT)
+        first.append(np.mean([bool(reasons) and reasons[0] in codes for reasons in faulty["reasons"][good]]))
+        cost = "cost_illumination" if name in faults.BAD_LIGHT else f"cost_{codes[0]}"
+        lost, blamed = (clean["quality"] - faulty["quality"])[good].mean(), (faulty[cost] - clean[cost])[good].mean()
+        detail.append([name, f"{first[-1]:.1%}", f"{lost:.0f}", f"{blamed:.0f}"])
+    light = (np.mean(caught) + (clean["illumination"] == "well_exposed").mean()) / 2
+    rows = [
+        target_row(
+            "badly lit against well lit, balanced accuracy (LFW crops; four bad lights that we apply)",
+            light,
+            PERCENT,
+            at_least=0.9,
+        ),
+        target_row(
+            f"one applied fault is the first reason ({good.sum()} good LFW crops)",
+            float(np.mean(first)),
+            PERCENT,
+            at_least=0.9,
+        ),
+    ]
+    return rows, table(("Fault", "First reason", "Points lost", "Points that the factor is charged"), detail)
+
+
+def main() -> None:
+    listed, results = scorecard.images(), scorecard.crop_results(MODEL)
+    areas = [
+        scorecard.area_row("compact", results["quality"]),
+        scorecard.area_row("LightQNet dm100", listed[scorecard.PEER]),
+    ]
+    crops = [decode(BENCH / "crops" / file).pixels for file in listed["file"][listed["set"] == "lfw"][::4]]
+    fairface_rows, groups = fairface()
+    explanation_rows, by_fault = explanations(crops)
+    rows = [target_row("scorecard ratio to LightQNet", float(areas[0][-1]), "{:.3f}", at_most=0.88)]
+    rows += london() + occluders(listed, results) + fairface_rows + steadiness(crops) + explanation_rows
+    blocks = [
+        targets(rows),
+        "## Normalised partial area",
+        table(scorecard.area_header(), areas),
+        "## Explanations",
+        by_fault,
+        "## Fairness",
+        *groups,
+    ]
+    write_page("accuracy", "Accuracy", *blocks, file="" if MODEL == "compact" else str(Path(MODEL, "accuracy.md")))
+
+
+if __name__ == "__main__":
+    main()
