@@ -81,7 +81,7 @@ flags.DEFINE_float(
 )
 flags.DEFINE_bool("help", False, "Show this text.", short_name="h", allow_override=True)
 
-FLAGS = flags.FLAGS
+FLAGS: Any = flags.FLAGS
 _TRAINING_FLAGS = {"dataset": "datasets", "recognizer": "recognizers"} | {
     name: name
     for name in (
@@ -99,12 +99,12 @@ _TRAINING_FLAGS = {"dataset": "datasets", "recognizer": "recognizers"} | {
 }
 
 
-def _one(name: str, default: str | None = None) -> str:
+def _one(name: str, default: str = "") -> str:
     value = FLAGS[name].value
     values = value if isinstance(value, list) else [value] * (value is not None)
     if len(values) > 1:
         raise UsageError(f"--mode={FLAGS.mode} takes one --{name}, not {len(values)}")
-    if not values and default is None:
+    if not values and not default:
         raise UsageError(f"--mode={FLAGS.mode} needs --{name}")
     return values[0] if values else default
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from fiqa_tf.datasets import Record
 
 from benchmarks import faults, scorecard
 from benchmarks.places import BENCH, DATA
 from benchmarks.tables import table, target_row, targets, write_page
 from fiqa_tf import Assessor
-from fiqa_tf.datasets import Record
 from fiqa_tf.evaluation import heads
 from fiqa_tf.evaluation.observations import choose_records, observe
 from fiqa_tf.evaluation.settings import Evaluation

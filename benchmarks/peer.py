@@ -73,7 +73,7 @@ class Peer:
         small = cv2.resize(photo, None, fx=scale, fy=scale)
         small = cv2.copyMakeBorder(small, 0, -small.shape[0] % 32, 0, -small.shape[1] % 32, cv2.BORDER_CONSTANT)
         size = small.shape[1], small.shape[0]
-        if size not in (detectors := self._local.__dict__):
+        if size not in (detectors := self._local.__dict__.setdefault("detectors", {})):
             detectors[size] = cv2.FaceDetectorYN.create(str(MODELS / "yunet_n_dynamic.onnx"), "", size, 0.6)
         faces = detectors[size].detect(small)[1]
         if faces is None:

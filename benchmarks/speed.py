@@ -4,6 +4,7 @@ import json
 import platform
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def throughput(folder: Path, photos: dict[str, list[str]]) -> tuple[Rows, str]:
                 image_bytes=tf.constant([Path(f).read_bytes() for f in files[start : start + 16]])
             )
 
-    ways = {
+    ways: dict[str, Callable] = {
         "Python": lambda files: list(assessor.assess_many(files)) if len(files) > 1 else assessor.assess(files[0]),
         "Python, with the ISO components": partial(
             lambda full, files: list(full.assess_many(files)), Assessor(components=True)
@@ -104,7 +105,7 @@ def throughput(folder: Path, photos: dict[str, list[str]]) -> tuple[Rows, str]:
 
 def whole_commands(folder: Path, photos: dict[str, list[str]]) -> tuple[Rows, str]:
     python = "import sys, fiqa_tf; list(fiqa_tf.Assessor().assess_many(sys.argv[1:]))"
-    ways = {
+    ways: dict[str, Callable] = {
         "CLI": lambda files: (
             *FIQA,
             f"--input={manifest_of(files, len(files), folder / 'list.txt')}",
@@ -199,7 +200,7 @@ def main() -> None:
         warm_rows, warm = throughput(folder, photos)
         cold_rows, cold = whole_commands(folder, photos)
         rows += warm_rows + cold_rows + long_job(folder, photos["250 px"]) + agreement(folder, crops)
-    machine = f"{THREADS} {platform.machine()} cores, and as many threads for us and for the peer (`benchmarks/peer.py`). Ratios are within this run."
+    machine = f"{THREADS} {platform.machine()} cores, for us and for the peer alike. Ratios are within this run."
     write_page("speed", "Speed", machine, targets(rows), warm, cold)
 
 

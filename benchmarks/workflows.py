@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -41,9 +42,7 @@ def _client(port: int, photos: list[bytes]) -> list[float]:
 def server() -> Rows:
     photos, assessor = [Path(file).read_bytes() for file in small_photos(REQUESTS_EACH)], Assessor()
     python_rate = 10 * len(photos) / best_seconds(lambda: list(assessor.assess_many(photos * 10)))
-    python_latency = np.quantile(
-        [best_seconds(lambda photo=photo: assessor.assess(photo), 1) for photo in photos], 0.95
-    )  # type: ignore[misc]
+    python_latency = np.quantile([best_seconds(partial(assessor.assess, photo), 1) for photo in photos], 0.95)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     process = psutil.Popen([*FIQA, "--mode=serve", f"--port={port}"], stderr=subprocess.PIPE)

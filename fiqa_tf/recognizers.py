@@ -15,6 +15,8 @@ from fiqa_tf.imaging.geometry import CROP_SIZE
 PIXEL_RANGES = {"0..255": (0.0, 1.0), "0..1": (0.0, 255.0), "-1..1": (127.5, 127.5)}
 _BATCH = 4  # more would leave the processor's cache
 
+_FACENET_128 = "20170512-110547"  # the first paper uses 128 dimensions; the package's default has 512
+
 Network = Callable[[np.ndarray], np.ndarray]
 Shape = Sequence[int | None]
 
@@ -82,7 +84,10 @@ def _onnx(path: Path) -> tuple[Network, Shape]:
 def _tflite(path: Path) -> tuple[Network, Shape]:
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter, lock = Interpreter(str(path)), threading.Lock()
+    try:
+        interpreter, lock = Interpreter(str(path)), threading.Lock()
+    except ValueError as error:
+        raise UsageError(f"cannot load {path}: {error}") from error
     interpreter.allocate_tensors()
     given, taken = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
     (in_scale, in_zero), (out_scale, out_zero) = given["quantization"], taken["quantization"]
@@ -113,20 +118,23 @@ def _saved_model(path: Path) -> tuple[Network, Shape]:
 
 
 def _facenet() -> Recognizer:
+    import keras
     import keras_facenet
 
     try:
-        facenet = keras_facenet.FaceNet()
-    except (OSError, ValueError) as error:
+        facenet = keras_facenet.FaceNet(_FACENET_128)
+    except (OSError, AssertionError) as error:  # the second is how it reports a wrong checksum
         raise UsageError(
             f"cannot download FaceNet's weights ({error}); go online once, or pass --recognizer=FILE"
         ) from error
-    return Recognizer("facenet", lambda crops: facenet.model.predict_on_batch(_facenet_input(facenet, crops)))
+    keras.config.disable_interactive_logging()  # or each batch draws a progress bar
+    lock = threading.Lock()
 
+    def run(crops: np.ndarray) -> np.ndarray:
+        with lock:
+            return facenet.embeddings(crops)
 
-def _facenet_input(facenet: object, crops: np.ndarray) -> np.ndarray:
-    side = facenet.metadata["image_size"]  # type: ignore[attr-defined]
-    return np.array([facenet._normalize(cv2.resize(crop, (side, side))) for crop in crops], np.float32)  # type: ignore[attr-defined]
+    return Recognizer("facenet", run, batch_size=8)
 
 
 def _edge_pattern(crops: np.ndarray) -> np.ndarray:

@@ -58,7 +58,9 @@ def _rows(path: Path) -> Iterator[dict[str, str]]:
     title_lines, separator, names = header
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise UsageError(f"{path} has more than one column named '{min(repeated)}'")
-    reader = csv.reader(islice(text_lines(path), title_lines + 1, None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        islice(text_lines(path), title_lines + 1, None), delimiter=separator, skipinitialspace=True, strict=True
+    )
     for cells in reader:
         cells = [cell.strip() for cell in cells]
         if not any(cells):

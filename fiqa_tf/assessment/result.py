@@ -8,7 +8,10 @@ from fiqa_tf.vocabulary import FACTORS
 
 @dataclass(frozen=True)
 class Result:
-    """`docs/results.md` describes each field. Measures are `None` unless `status` is "ok" and the model has their head."""
+    """`docs/results.md` describes each field.
+
+    Measures are `None` unless `status` is "ok" and the model has their head.
+    """
 
     file: str = ""
     status: str = "ok"

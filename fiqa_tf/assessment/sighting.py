@@ -15,7 +15,9 @@ _COSTS = tuple(f"cost_{name}" for name in FACTORS)
 
 @dataclass(frozen=True)
 class Sighting:
-    """`face` and `others` are in the full-size photo's pixels, `view` in the decoded ones'. A ready-made crop has no `face`."""
+    """`face` and `others` are in the full-size photo's pixels, `view` in the decoded ones'. A ready-made crop has
+    no `face`.
+    """
 
     photo: Photo
     face: Face | None

@@ -33,7 +33,9 @@ def confusions(records: list[Record], measures: list[Row]) -> dict[str, dict[str
 
 
 def fairness(records: list[Record], measures: list[Row]) -> dict[str, dict[str, Any]]:
-    """For each grouping that has labels: each group's shares, and the widest gap between groups that are large enough."""
+    """For each grouping that has labels: each group's shares, and the widest gap between groups that are large
+    enough.
+    """
     quality = np.array([row["quality"] for row in measures])
     outcomes = {"lowest_fifth": quality < np.quantile(quality, 0.2)}
     if "illumination" in measures[0]:

@@ -87,23 +87,26 @@ def _endings(path: str) -> list[str]:
 
 
 def outside_scores(file: Path, records: list[Record]) -> np.ndarray:
-    """Another tool's quality for each record, matched by the longest ending that two paths share. NaN where it has none."""
+    """Another tool's quality for each record, matched by the longest ending that two paths share.
+
+    NaN where it has none.
+    """
     owners: dict[str, int | None] = {}
     for number, record in enumerate(records):
         for ending in _endings(os.path.abspath(record.file)):
             owners[ending] = None if ending in owners else number
+    if any(owner is None and "/" not in ending for ending, owner in owners.items()):
+        # Where names repeat, as `1.jpg` does in everyone's folder, none is enough without its folder.
+        owners = {ending: owner for ending, owner in owners.items() if "/" in ending}
     scores, matched = np.full(len(records), np.nan), np.zeros(len(records))
     for row in read_rows(file):
         column = next((name for name in ("quality", "score", "unifiedqualityscore") if name in row), None)
         if column is None:
             raise UsageError(f"{file} has no column named quality, score or UnifiedQualityScore")
-        endings = _endings(str(row.get("file")))
-        # A bare name is enough only if it is all that the file gives: `1.jpg` is in everyone's folder.
-        ending = next((ending for ending in endings[: max(len(endings) - 1, 1)] if ending in owners), None)
-        ending = ending or (endings[-1] if owners.get(endings[-1]) is not None else None)
-        if ending and (number := owners[ending]) is not None and len(ending) > matched[number]:
+        longest = next((ending for ending in _endings(str(row.get("file"))) if ending in owners), "")
+        if (owner := owners.get(longest)) is not None and len(longest) > matched[owner]:
             score = number_in(row, column, file)
-            scores[number], matched[number] = np.nan if score is None else score, len(ending)
+            scores[owner], matched[owner] = np.nan if score is None else score, len(longest)
     if np.isnan(scores).mean() > 0.5:
         raise UsageError(
             f"{file} scores only {np.isfinite(scores).sum()} of the {len(records)} photos; its paths must end as theirs do"

@@ -18,7 +18,9 @@ class TooLittleDataError(Exception):
 
 @dataclass(frozen=True)
 class Comparisons:
-    """Mated pairs [N, 2] as rows of the photo table; whether each fails; and the error rate that was asked for, if one was."""
+    """Mated pairs [N, 2] as rows of the photo table; whether each fails; and the error rate that was asked for, if
+    one was.
+    """
 
     pairs: np.ndarray
     failed: np.ndarray
@@ -68,12 +70,13 @@ def compare(
         impostors = impostor_similarities(directions, people, sides)
         if len(impostors) < (needed := math.ceil(_FEWEST_FALSE_MATCHES / fmr)):
             raise TooLittleDataError(
-                f"too few impostor pairs for FMR {fmr:g}: {len(impostors)}, and {needed} are needed; try --start_error"
+                f"too few impostor pairs for FMR {fmr:g}: {len(impostors)} of {needed}; try --start_error"
             )
         threshold = float(np.quantile(impostors, 1 - fmr))
         comparisons = Comparisons(pairs, similarity <= threshold, threshold, None)
     if (errors := int(comparisons.failed.sum())) < FEWEST_ERRORS:
         raise TooLittleDataError(
-            f"too few errors: {errors} in {len(pairs)} mated pairs, and {FEWEST_ERRORS} are needed; add photos or raise --start_error"
+            f"too few errors: {errors} in {len(pairs)} mated pairs, and {FEWEST_ERRORS} are needed; "
+            "add photos or raise --start_error"
         )
     return comparisons

@@ -81,7 +81,10 @@ def measure(settings: Evaluation) -> Results:
 def curve_figures(
     comparisons: Comparisons, qualities: dict[str, np.ndarray], people: np.ndarray, thresholds: dict[str, float]
 ) -> Results:
-    """A pair is as good as its worse photo. `below` is the share of resamples in which a model's area is under another's."""
+    """A pair is as good as its worse photo.
+
+    `below` is the share of resamples in which a model's area is under another's.
+    """
     pair_qualities = {name: quality[comparisons.pairs].min(axis=1) for name, quality in qualities.items()}
     resamples = {
         name: resampled_areas(quality, comparisons.failed, people[comparisons.pairs[:, 0]])
@@ -138,7 +141,8 @@ def _summary(results: Results) -> list[str]:
         for name, figures in section.get("models", {}).items():
             (low, high), after = figures["intervals"]["pauc"], figures["error_after_rejecting"]
             lines.append(
-                f"  {name}: partial area {figures['pauc']:.3f} ({low:.3f}-{high:.3f}), eta_auc {figures['eta_auc']:.4f}, eta_pauc20 {figures['eta_pauc20']:.4f}"
+                f"  {name}: partial area {figures['pauc']:.3f} ({low:.3f}-{high:.3f}), "
+                f"eta_auc {figures['eta_auc']:.4f}, eta_pauc20 {figures['eta_pauc20']:.4f}"
                 + ("" if after is None else f"; {after:.2%} fail after rejecting")
             )
     lines += [

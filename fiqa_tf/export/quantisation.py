@@ -12,7 +12,10 @@ from fiqa_tf.models.fields import Tensors
 
 
 def to_tflite(function: Callable[[tf.Tensor], Tensors], scope: str, samples: np.ndarray) -> bytes:
-    """`scope` is the network's name. `samples` are uint8 images like those that it will see; they set the int8 ranges."""
+    """`scope` is the network's name.
+
+    `samples` are uint8 images like those that it will see; they set the int8 ranges.
+    """
     if scope == "detector":
         spec = tf.TensorSpec((1, None, None, 3), tf.uint8, "image")
     else:

@@ -7,13 +7,14 @@ symmetry only with even kernels on even maps.
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
-Tensor = keras.KerasTensor
+Tensor: TypeAlias = keras.KerasTensor
 
 
 class MirrorConv(layers.Layer):

@@ -4,8 +4,7 @@ import keras
 from keras import layers, ops
 
 from fiqa_tf.imaging.geometry import CROP_SIZE
-
-Tensor = keras.KerasTensor
+from fiqa_tf.models.mirror import Tensor
 
 DIRECTIONS = ("down", "up", "right", "left")
 _LSTM_INPUT_SIZE = 28

@@ -18,7 +18,9 @@ _MOST_COPIES_OF_A_MARKED_FACE = 8
 
 @dataclass(frozen=True)
 class CropSet:
-    """Beside the copies' own columns, the table has the data sets' labels as `given_*`, and `original`: the row of copy 0."""
+    """Beside the copies' own columns, the table has the data sets' labels as `given_*`, and `original`: the row of
+    copy 0.
+    """
 
     table: Table
     shards: list[Shard]
@@ -38,7 +40,8 @@ class CropSet:
 
 
 def load_crop_set(maker: CopyMaker, shards: list[Shard]) -> CropSet:
-    tables, used, dropped = [], [], 0
+    used: list[Shard] = []
+    tables, dropped = [], 0
     for shard, table in zip(shards, for_each_shard("labelling", shards, maker.table), strict=True):
         if not table:
             continue

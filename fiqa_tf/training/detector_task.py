@@ -17,7 +17,7 @@ from fiqa_tf.training.crop_set import CropSet
 from fiqa_tf.training.found_faces import SURE_SCORE, FaceSurvey, read_photo
 from fiqa_tf.training.loop import Batch, Examples, Task, Tensors
 from fiqa_tf.training.scenes import SIDE, Scene, compose_scene
-from fiqa_tf.training.sources import Shard, for_each_shard, open_shards
+from fiqa_tf.training.sources import Shard, for_each_shard, open_shards, stack
 
 _CELLS = SIDE // STRIDE
 _CENTRES = (np.stack(np.meshgrid(np.arange(_CELLS), np.arange(_CELLS)), axis=2) * STRIDE + (STRIDE - 1) / 2).astype(
@@ -29,7 +29,10 @@ _CROPS_PER_SCENE = 4
 
 
 def face_map_targets(faces: list[Face]) -> tuple[np.ndarray, np.ndarray]:
-    """The map that the detector should give, and each cell's weight. Cells near a face's edge, or a doubtful face, have none."""
+    """The map that the detector should give, and each cell's weight.
+
+    Cells near a face's edge, or a doubtful face, have none.
+    """
     target, weight = np.zeros((_CELLS, _CELLS, CHANNELS), np.float32), np.ones((_CELLS, _CELLS), np.float32)
     for face in faces:  # largest first, so that a small face keeps its cells
         size = math.sqrt(face.area)
@@ -68,7 +71,7 @@ def detector_task(crop_set: CropSet, survey: FaceSurvey, shards: list[Shard], co
         rows = rows[crop_set.table["is_person"][rows]]
 
         def batch(chosen: np.ndarray, random: np.random.Generator) -> Batch:
-            images, targets, weights = [], [], []
+            rendered = []
             for first in chosen:
                 used = rows[[first, *random.integers(len(rows), size=_CROPS_PER_SCENE - 1)]]
                 pixels = crop_set.crops(used)
@@ -78,8 +81,8 @@ def detector_task(crop_set: CropSet, survey: FaceSurvey, shards: list[Shard], co
                 ]
                 scene = compose_scene(photos, backgrounds, crops, random)
                 target, weight = face_map_targets(scene.faces)
-                images.append(scene.pixels), targets.append(target), weights.append(weight)
-            return {"input": np.array(images), "target": np.array(targets), "weight": np.array(weights)}
+                rendered.append({"input": scene.pixels, "target": target, "weight": weight})
+            return stack(rendered)
 
         return Examples(min(len(rows), config.max_examples or len(rows)), batch)
 
@@ -125,5 +128,8 @@ def _whole_photos(shard: Shard, survey: FaceSurvey) -> list[Scene]:
 
 
 def _doubtful(corners: np.ndarray) -> Face:
-    """A face that the data set marks. Unless the teacher found it too, it is neither taught nor held against the detector."""
+    """A face that the data set marks.
+
+    Unless the teacher found it too, it is neither taught nor held against the detector.
+    """
     return Face(np.r_[(corners[:2] + corners[2:]) / 2, corners[2:] - corners[:2] + 1], TEMPLATE, 0.0)

@@ -66,7 +66,10 @@ def draw_mixed(faces: int, copies: int, random: np.random.Generator) -> Amounts:
 
 
 def draw_paper(change_exposure: np.ndarray, random: np.random.Generator) -> Amounts:
-    """Each face and its nine copies. Where asked, a face first becomes over- or under-exposed, or stays, at equal odds."""
+    """Each face and its nine copies.
+
+    Where asked, a face first becomes over- or under-exposed, or stays, at equal odds.
+    """
     faces = len(change_exposure)
     amounts = {name: np.zeros((faces, PAPER_COPIES)) for name in FAULTS}
     for copy, (name, amount) in enumerate(_PAPER_COPIES, start=1):

@@ -34,7 +34,9 @@ class Examples:
 
 @dataclass(frozen=True)
 class Task:
-    """`losses` runs on the device: it takes the model, a batch and the run's progress (0-1), and gives weighted terms."""
+    """`losses` runs on the device: it takes the model, a batch and the run's progress (0-1), and gives weighted
+    terms.
+    """
 
     train: Examples
     validation: Examples
@@ -58,7 +60,10 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
 def fit(
     model: keras.Model, task: Task, config: TrainConfig, strategy: tf.distribute.Strategy, folder: Path
 ) -> dict[str, float]:
-    """Trains from wherever the run in `folder` got to. Returns the last validation losses and the input's share of time."""
+    """Trains from wherever the run in `folder` got to.
+
+    Returns the last validation losses and the input's share of time.
+    """
     steps_per_epoch = max(task.train.count // config.batch_size, 1)
     steps = steps_per_epoch * config.epochs
     with strategy.scope():

@@ -34,4 +34,8 @@ def hidden_shares(cover: np.ndarray, landmarks: np.ndarray) -> list[float]:
     def share(centre: np.ndarray, width: int, height: int) -> float:
         return float(cv2.getRectSubPix(cover, (width, height), tuple(centre.clip(0, 111).tolist())).mean()) / 255
 
-    return [(share(eyes[0], 20, 10) + share(eyes[1], 20, 10)) / 2, share(mouth, 30, 14), share(middle + (0, 3), 62, 68)]
+    return [
+        (share(eyes[0], 20, 10) + share(eyes[1], 20, 10)) / 2,
+        share(mouth, 30, 14),
+        share(np.add(middle, (0, 3)), 62, 68),
+    ]

@@ -64,7 +64,9 @@ def mated(table: Table) -> np.ndarray:
 
 
 def response(table: Table) -> np.ndarray:
-    """Needs no identities: a long embedding, on which two recognisers agree, far from where unrecognisable faces gather."""
+    """Needs no identities: a long embedding, on which two recognisers agree, far from where unrecognisable faces
+    gather.
+    """
     lengths, directions = norm(table), unit(table["embedding_0"])
     people = np.flatnonzero(table["is_training"] & table["is_person"])
     junk = unit(directions[people[lengths[people] <= np.quantile(lengths[people], _JUNK_SHARE)]].mean(axis=0))
@@ -79,7 +81,9 @@ def response(table: Table) -> np.ndarray:
 
 
 def gallery(table: Table) -> np.ndarray:
-    """The first paper's: 1 for a person's gallery image, falling with the Euclidean distance from it to 0 for the farthest."""
+    """The first paper's: 1 for a person's gallery image, falling with the Euclidean distance from it to 0 for the
+    farthest.
+    """
     references = table.get("gallery_embedding", table["embedding_0"])
     yaw = np.abs(np.nan_to_num(table["axes"][:, 3], nan=1))
     merit = (

@@ -51,7 +51,7 @@ def compose_scene(
     if random.random() < 0.06:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if random.random() < 0.07:  # a face on its side must be missed, so that the search turns the photo
-        return Scene(np.ascontiguousarray(np.rot90(pixels, random.integers(1, 4))), [])
+        return Scene(np.ascontiguousarray(np.rot90(pixels, int(random.integers(1, 4)))), [])
     return Scene(pixels, scene.faces)
 
 

@@ -37,7 +37,7 @@ def read_frames(video: Path, only: set[int] | None = None) -> Iterator[Frame]:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     # From a stream, because a name could be taken for a URL or a pattern.
     with video.open("rb") as stream:
-        capture, number = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, []), 0
+        capture, number = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, []), 0  # type: ignore[call-overload]
         try:
             while (only is None or number <= max(only)) and capture.grab():
                 if only is None or number in only:

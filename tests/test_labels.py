@@ -1,0 +1,93 @@
+import cv2
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from benchmarks import faults as real
+from fiqa_tf.imaging.geometry import TEMPLATE
+from fiqa_tf.training import degradations, faults, quality_labels
+from fiqa_tf.training.pixel_measures import hidden_shares
+
+
+def through(layer, crop, amount):
+    return layer(tf.cast(crop[None], tf.float32), tf.constant([amount], tf.float32)).numpy()[0]
+
+
+def test_blurs_are_opencvs(crop):
+    inner = np.s_[10:-10, 10:-10]
+    assert np.abs(through(degradations.Blur(), crop, 2) - cv2.GaussianBlur(crop, (0, 0), 2))[inner].max() < 1.5
+    assert np.abs(through(degradations.WindowBlur(), crop, 7) - cv2.GaussianBlur(crop, (7, 7), 1.4))[inner].max() < 1.5
+
+
+def test_jpeg_loses_what_libjpeg_does(crop):
+    losses = [np.abs(through(degradations.Jpeg(seed), crop, 10) - crop).mean() for seed in range(6)]
+    assert np.mean(losses) == pytest.approx(cv2.absdiff(real.jpeg(10)(crop), crop).mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("name", faults.FAULTS)
+def test_each_fault_is_seeded_and_changes_only_its_crops(crop, name):
+    def apply():
+        amounts = {
+            name: np.array(
+                [
+                    0,
+                    max(faults.FAULTS[name].worst, 3)
+                    if name in ("noise", "window_blur")
+                    else faults.FAULTS[name].worst,
+                ]
+            )
+        }
+        return faults.FaultMaker(1).apply(np.array([crop, crop]), np.array([TEMPLATE] * 2), amounts)[0]
+
+    untouched, changed = first = apply()
+    assert (untouched == crop).all()
+    assert cv2.absdiff(changed, crop).mean() > 0.5
+    assert (apply() == first).all()
+
+
+def test_drawn_occluders_cover_what_they_should(crop):
+    _, covers = faults.FaultMaker(0).apply(crop[None], TEMPLATE[None], {"mask": np.ones(1), "sunglasses": np.ones(1)})
+    assert hidden_shares(covers["mask"][0], TEMPLATE)[:2] == pytest.approx([0, 1], abs=0.1)
+    assert hidden_shares(covers["sunglasses"][0], TEMPLATE)[:2] == pytest.approx([1, 0], abs=0.1)
+
+
+def test_the_first_papers_nine_copies():
+    amounts = faults.draw_paper(np.zeros(1, bool), np.random.default_rng(0))
+    applied = {name: values[values > 0].tolist() for name, values in amounts.items() if values.any()}
+    assert applied == {"noise": [50, 100, 150], "window_blur": [3, 5, 7], "shrink": [2, 4, 8]}
+
+
+def table_of(degrees, people, **columns):
+    count, angles = len(people), np.radians(degrees)
+    blank = dict.fromkeys(
+        ("given_gallery", "given_pose", "given_expression", "given_illumination"), np.full(count, b"")
+    )
+    zeros = dict.fromkeys(("copy", "smile", "group", "age"), np.zeros(count, int))
+    ones = dict.fromkeys(("is_training", "is_person"), np.ones(count, bool))
+    basics = {
+        "embedding_0": np.c_[np.cos(angles), np.sin(angles)],
+        "person": np.array(people),
+        "original": np.arange(count),
+    }
+    return blank | zeros | ones | basics | {"axes": np.zeros((count, 6))} | columns
+
+
+def test_gallery_labels_fall_with_the_distance_from_the_frontal_photo():
+    table = table_of(
+        [60, 0, 180, 90], [1, 1, 1, 2], given_pose=np.array([b"half_left", b"frontal", b"profile_left", b""])
+    )
+    assert quality_labels.gallery(table) == pytest.approx([0.5, 1, 0, 1], abs=1e-6)
+
+
+def test_mated_labels_leave_the_photo_itself_out():
+    labels = quality_labels.mated(table_of([0, 60, 90, 0], [1, 1, 1, 2]))
+    assert labels == pytest.approx([0.25, (0.5 + 0.8660) / 2, 0.4330, np.nan], abs=1e-4, nan_ok=True)
+
+
+def test_levelling_evens_out_a_group_that_the_teacher_rates_low():
+    groups = np.repeat([1, 2], 500)
+    labels = np.random.default_rng(0).normal(groups, 1)
+    table = table_of(np.zeros(1000), range(1000), group=groups)
+    for level, least, most in ((False, 0.7, 0.95), (True, 0.45, 0.55)):
+        scores = quality_labels.standardised(labels, table, level)
+        assert least < (groups[scores < np.quantile(scores, 0.2)] == 1).mean() < most
