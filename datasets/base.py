@@ -56,7 +56,7 @@ def split_by_person(records: list[Record], always_validate: frozenset[str] = fro
     ]
 
 
-class FacePhotos(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class FacePhotos(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Photos in a folder that the user names. Subclasses say what is in it."""
 
     VERSION = tfds.core.Version("1.0.0")

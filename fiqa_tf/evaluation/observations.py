@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fiqa_tf.assessment.assessor import Assessor
+from fiqa_tf.assessment.sighting import Sighting
 from fiqa_tf.checkpoint import Checkpoint
 from fiqa_tf.datasets import Record, locate
 from fiqa_tf.datasets.base import digest
@@ -52,6 +53,13 @@ def short_names(paths: list[str]) -> list[str]:
     return [stem if stems.count(stem) == 1 else path for stem, path in zip(stems, paths, strict=True)]
 
 
+def subject_of(record: Record, finder: Assessor) -> Sighting:
+    """The largest face, or the middle one where the data set says so."""
+    sightings = finder.sight(record.file, all_faces=record.labels.get("subject") == "central")
+    middle = np.array([sightings[0].photo.width, sightings[0].photo.height]) / 2
+    return min(sightings, key=lambda each: np.linalg.norm(each.face.box[:2] - middle) if each.face else 0)
+
+
 def observe(records: list[Record], settings: Evaluation, names: list[str]) -> Observations:
     networks = [LiteModel(Checkpoint.open(model, detector=False).tflite) for model in settings.models]
     has_pairs = len({record.person for record in records}) < len(records)
@@ -60,11 +68,9 @@ def observe(records: list[Record], settings: Evaluation, names: list[str]) -> Ob
 
     def look(record: Record) -> tuple[list[Row], list[np.ndarray]] | str:
         try:
-            sightings = finder.sight(record.file, all_faces=record.labels.get("subject") == "central")
+            sighting = subject_of(record, finder)
         except PhotoError as error:
             return error.status
-        middle = np.array([sightings[0].photo.width, sightings[0].photo.height]) / 2
-        sighting = min(sightings, key=lambda s: np.linalg.norm(s.face.box[:2] - middle) if s.face else 0)
         measures = [replace(sighting, said=network(sighting.crop)).measures() for network in networks]
         return measures, [recognizer.embed(sighting.crop[None])[0] for recognizer in recognizers]
 
@@ -109,6 +115,6 @@ def outside_scores(file: Path, records: list[Record]) -> np.ndarray:
             scores[owner], matched[owner] = np.nan if score is None else score, len(longest)
     if np.isnan(scores).mean() > 0.5:
         raise UsageError(
-            f"{file} scores only {np.isfinite(scores).sum()} of the {len(records)} photos; its paths must end as theirs do"
+            f"{file} scores only {np.isfinite(scores).sum()} of the {len(records)} photos; check its paths"
         )
     return scores

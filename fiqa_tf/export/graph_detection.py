@@ -42,10 +42,11 @@ def search(detector: Network, pixels: tf.Tensor, number: tf.Tensor) -> tuple[tf.
     height, width = tf.unstack(tf.cast(tf.shape(pixels)[:2], tf.float32))
     view, size = face_map.search_view(width, height, cosine, sine, zoom, ops)
     values = detector(cut(pixels, view, size[0], size[1], COARSE))["face_map"][0]
-    cells = tf.where(values[..., 0] > face_map.CANDIDATE_LOGIT)
+    least_logit = tf.constant(face_map.CANDIDATE_LOGITS)[number]
+    cells = tf.where(values[..., 0] > least_logit)
     values = tf.gather_nd(values, cells)
     sides, points = face_map.read_cells(values, tf.cast(cells[:, ::-1], tf.float32), ops)
-    kept = _distinct(points[:, 0], sides, values[:, 0], face_map.CANDIDATE_LOGIT)
+    kept = _distinct(points[:, 0], sides, values[:, 0], least_logit)
     candidates = tf.gather(sides, kept) * view_scale(view), to_photo(tf.gather(points, kept), view)
 
     def close_up(candidate: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -40,7 +40,7 @@ def phone_contract(quality: Checkpoint) -> dict[str, Any]:
                 "shape": [1, "height", "width", 3],
                 "normalisation": _NORMALISATION,
             },
-            "sides": f"multiples of 32: scale the short side to {face_map.SEARCH_SIDE}, and pad with black",
+            "sides": f"multiples of 32: scale the short side to {face_map.SEARCH_SIDE}, pad with black",
             "output": {
                 "name": "face_map",
                 "shape": [1, f"height / {face_map.STRIDE}", f"width / {face_map.STRIDE}", face_map.CHANNELS],

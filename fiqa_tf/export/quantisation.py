@@ -10,6 +10,9 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from fiqa_tf.models.fields import Tensors
 
+_FLOAT_LAYERS = ("/face/", "/normalise/", "head_", "raw_")
+_SMALLEST_SCALE = 1e-6
+
 
 def to_tflite(function: Callable[[tf.Tensor], Tensors], scope: str, samples: np.ndarray) -> bytes:
     """`scope` is the network's name.
@@ -31,19 +34,36 @@ def to_tflite(function: Callable[[tf.Tensor], Tensors], scope: str, samples: np.
     def batches() -> Iterator[list[np.ndarray]]:
         return ([sample[None]] for sample in samples)
 
+    def quantised(in_float: list[str]) -> bytes:
+        quantising = converter()
+        quantising.optimizations, quantising.representative_dataset = [tf.lite.Optimize.DEFAULT], batches
+        options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=in_float)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about its own use of the old interpreter
+            debugger = tf.lite.experimental.QuantizationDebugger(
+                converter=quantising, debug_dataset=batches, debug_options=options
+            )
+            return debugger.get_nondebug_quantized_model()
+
     # 256 levels are too few for an output: scores would tie, and landmarks jump.
-    names = _output_names(converter().convert())
-    in_float = [name for name in names if f"{scope}/" not in name or "head_" in name or "raw_" in name]
-    quantising = converter()
-    quantising.optimizations, quantising.representative_dataset = [tf.lite.Optimize.DEFAULT], batches
-    options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=in_float)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about its own use of the old interpreter
-        debugger = tf.lite.experimental.QuantizationDebugger(
-            converter=quantising, debug_dataset=batches, debug_options=options
-        )
-        return debugger.get_nondebug_quantized_model()
+    names = [_name(tensors[0]) for tensors in _operator_tensors(converter().convert())]
+    in_float = [name for name in names if f"{scope}/" not in name or any(part in name for part in _FLOAT_LAYERS)]
+    model = quantised(in_float)
+    # A layer that never fired has no range, and XNNPACK crashes on the scale that it gets.
+    dead = [_name(tensors[0]) for tensors in _operator_tensors(model) if any(map(_has_no_range, tensors))]
+    return quantised(in_float + dead) if dead else model
 
 
-def _output_names(model: bytes) -> list[str]:
+def _operator_tensors(model: bytes) -> list[list[schema.Tensor]]:
+    """Each operator's output and first input."""
     graph = schema.Model.GetRootAs(model).Subgraphs(0)
-    return [graph.Tensors(graph.Operators(i).Outputs(0)).Name().decode() for i in range(graph.OperatorsLength())]
+    operators = map(graph.Operators, range(graph.OperatorsLength()))
+    return [[graph.Tensors(each.Outputs(0)), graph.Tensors(each.Inputs(0))] for each in operators]
+
+
+def _name(tensor: schema.Tensor) -> str:
+    return tensor.Name().decode()
+
+
+def _has_no_range(tensor: schema.Tensor) -> bool:
+    scales = tensor.Quantization()
+    return scales is not None and scales.ScaleLength() == 1 and scales.Scale(0) < _SMALLEST_SCALE

@@ -28,8 +28,13 @@ class FaceFinder:
 
     def searches(self, pixels: np.ndarray) -> Iterator[list[Face]]:
         """The faces of each search that finds any, for a caller who may turn them down and ask for more."""
-        for search, sure_score in zip(face_map.SEARCHES, face_map.SURE_SCORES, strict=True):
-            faces = [self._close_up(pixels, *candidate, search) for candidate in self._candidates(pixels, search)]
+        for search, least_logit, sure_score in zip(
+            face_map.SEARCHES, face_map.CANDIDATE_LOGITS, face_map.SURE_SCORES, strict=True
+        ):
+            faces = [
+                self._close_up(pixels, *candidate, search)
+                for candidate in self._candidates(pixels, search, least_logit)
+            ]
             faces = [face for face in faces if face.score >= sure_score]
             if len(faces) > 1:  # two candidates may have settled on one face
                 boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
@@ -39,15 +44,17 @@ class FaceFinder:
             if faces:
                 yield faces
 
-    def _candidates(self, pixels: np.ndarray, search: tuple[int, int, float]) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _candidates(
+        self, pixels: np.ndarray, search: tuple[int, int, float], least_logit: float
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         view, size = _search_view(pixels.shape[1], pixels.shape[0], *search)
         values = self._network(cut(pixels, view, int(size[0]), int(size[1]), COARSE))["face_map"]
-        rows, columns = np.nonzero(values[..., 0] > face_map.CANDIDATE_LOGIT)
+        rows, columns = np.nonzero(values[..., 0] > least_logit)
         if not len(rows):
             return []
         values = values[rows, columns]
         sides, points = face_map.read_cells(values, np.array([columns, rows], np.float32).T)
-        kept = _distinct(points[:, 0], sides, values[:, 0] - face_map.CANDIDATE_LOGIT)[: face_map.MAX_FACES]
+        kept = _distinct(points[:, 0], sides, values[:, 0] - least_logit)[: face_map.MAX_FACES]
         return [(sides[i] * view_scale(view), to_photo(points[i], view)) for i in kept]
 
     def _close_up(

@@ -18,7 +18,8 @@ SIZE_UNIT, OFFSET_UNIT = 32.0, 0.25
 SEARCH_SIDE, LONGEST_SEARCH_SIDE = 160, 640
 # Searches as (cosine, sine, zoom), tried until one finds a face: upright, from further away, then turned.
 SEARCHES = ((1, 0, 1.0), (1, 0, 0.4), (0, 1, 0.8), (0, -1, 0.8), (-1, 0, 0.8))
-CANDIDATE_LOGIT = -1.0
+# The logit that earns a cell a second look in each search. The second search runs only after a miss, so can be bolder.
+CANDIDATE_LOGITS = (-1.0, -3.0, -1.0, -1.0, -1.0)
 SAME_FACE_OVERLAP = 0.3
 MAX_FACES = 200
 

@@ -16,6 +16,8 @@ from keras import layers, ops
 
 Tensor: TypeAlias = keras.KerasTensor
 
+_DEEPEST_SLEEP = 1.0  # standard deviations that a channel's mean may lie below zero
+
 
 class MirrorConv(layers.Layer):
     """`twins` makes it a head: output `i` of the mirror image is `signs[i]` times output `twins[i]`."""
@@ -30,12 +32,13 @@ class MirrorConv(layers.Layer):
         padding: str = "same",
         gain: float = 2.0,
         reads_image: bool = False,
+        keep_awake: bool = False,
         twins: Sequence[int] | None = None,
         signs: Sequence[int] | None = None,
     ) -> None:
         super().__init__(name=name, dtype=None if twins is None else "float32")
         self.filters, self.size, self.stride, self.padding = filters, size, stride, padding
-        self.gain, self.reads_image = gain, reads_image
+        self.gain, self.reads_image, self.keep_awake = gain, reads_image, keep_awake
         self.swap = (
             None if twins is None else np.eye(filters, dtype="float32")[:, twins] * np.array(signs or 1, "float32")
         )
@@ -46,7 +49,7 @@ class MirrorConv(layers.Layer):
         self.kernel = self.add_weight((self.size, self.size, input_shape[-1], learned), initializer, name="kernel")
         self.bias = self.add_weight((learned,), "zeros", name="bias")
 
-    def call(self, maps: Tensor) -> Tensor:
+    def call(self, maps: Tensor, training: bool = False) -> Tensor:
         flipped = ops.flip(self.kernel, 1)
         if not self.reads_image:
             flipped = ops.concatenate(ops.split(flipped, 2, axis=2)[::-1], axis=2)
@@ -57,11 +60,22 @@ class MirrorConv(layers.Layer):
                 self.kernel + ops.matmul(flipped, self.swap),
                 self.bias + ops.matmul(self.bias[None], self.swap)[0],
             )
-        return tf.nn.bias_add(ops.conv(maps, kernel, self.stride, self.padding), bias)
+        maps = tf.nn.bias_add(ops.conv(maps, kernel, self.stride, self.padding), bias)
+        if training and self.keep_awake:
+            self.add_loss(_drowsiness(maps))
+        return maps
+
+
+def _drowsiness(maps: Tensor) -> Tensor:
+    """A penalty on channels that a ReLU would hardly ever pass. Without normalisation, whole layers die otherwise."""
+    mean, variance = tf.nn.moments(tf.cast(maps, tf.float32), (0, 1, 2))
+    return tf.reduce_mean(tf.nn.relu(-mean * tf.math.rsqrt(variance + 1e-4) - _DEEPEST_SLEEP) ** 2)
 
 
 def conv_block(maps: Tensor, filters: int, size: int, stride: int = 1, *, name: str, padding: str = "same") -> Tensor:
-    return layers.ReLU(name=f"{name}_relu")(MirrorConv(filters, size, stride, name=name, padding=padding)(maps))
+    # The deep, wide layers are the ones that die, and the ones where the penalty is cheap.
+    convolution = MirrorConv(filters, size, stride, name=name, padding=padding, keep_awake=filters > 64)
+    return layers.ReLU(name=f"{name}_relu")(convolution(maps))
 
 
 def stem_block(image: Tensor, filters: int) -> Tensor:

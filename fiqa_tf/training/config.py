@@ -50,7 +50,7 @@ class TrainConfig:
 
 
 RECIPES = {
-    "compact": TrainConfig("compact", optimizer="muon", learning_rate=4e-3),
+    "compact": TrainConfig("compact", optimizer="muon", learning_rate=3e-3),
     "detector": TrainConfig("detector", optimizer="muon", learning_rate=3e-3, batch_size=64),
     "vector": TrainConfig("vector", faults="paper", quality_label="gallery", epochs=8, learning_rate=1e-4),
     "lstm": TrainConfig("lstm", epochs=30, batch_size=256, max_examples=30_000),
@@ -105,7 +105,7 @@ def _check(name: str, value: Any, recipe: TrainConfig) -> None:
     if name not in names:
         raise UsageError(f"unknown training setting '{name}'; expected one of: {', '.join(names)}")
     kind = type(getattr(recipe, name))
-    if not isinstance(value, {tuple: (list, tuple), float: (int, float)}.get(kind, kind)):
+    if type(value) not in {tuple: (list, tuple), float: (int, float)}.get(kind, (kind,)):
         raise UsageError(f"{name} must be of type {'list' if kind is tuple else kind.__name__}, not {value!r}")
     if name in _CHOICES and value not in _CHOICES[name]:
         raise UsageError(f"{name} is '{value}'; expected one of: {', '.join(_CHOICES[name])}")

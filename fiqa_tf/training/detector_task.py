@@ -48,7 +48,7 @@ def face_map_targets(faces: list[Face]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _losses(model: keras.Model, batch: Tensors, progress: tf.Tensor) -> Tensors:
-    output, target = model(tf.cast(batch["input"], tf.float32))["face_map"], batch["target"]
+    output, target = model(tf.cast(batch["input"], tf.float32), training=True)["face_map"], batch["target"]
     is_face, count = target[..., 0], 4.0 * target.shape[0]
     found = tf.nn.sigmoid_cross_entropy_with_logits(is_face, output[..., 0])
     misses = tf.sqrt((output[..., 1:] - target[..., 1:]) ** 2 + 1e-3) * (is_face * batch["weight"])[..., None]
@@ -65,21 +65,33 @@ def detector_task(crop_set: CropSet, survey: FaceSurvey, shards: list[Shard], co
     for_each_shard("finding faces", shards, survey.table)
 
     def examples(split: str) -> Examples:
-        scenes = [scene for shard in shards if shard.split == split for scene in _whole_photos(shard, survey)]
-        photos, backgrounds = [s for s in scenes if s.faces], [s.pixels for s in scenes if not s.faces]
+        photos, negatives = (
+            [
+                scene
+                for shard in shards
+                if (shard.split, shard.shows_people) == (split, people)
+                for scene in _whole_photos(shard, survey)
+            ]
+            for people in (True, False)
+        )
+        backgrounds, decoys = [scene.pixels for scene in negatives], [scene for scene in negatives if scene.faces]
         rows = crop_set.rows(split)
         rows = rows[crop_set.table["is_person"][rows]]
+        # Profiles and real masks are the hardest to find, and rare.
+        hard = rows[(np.abs(crop_set.table["axes"][rows, 3]) > 0.85) | (crop_set.table["marked_mask"][rows] == 1)]
 
         def batch(chosen: np.ndarray, random: np.random.Generator) -> Batch:
             rendered = []
             for first in chosen:
                 used = rows[[first, *random.integers(len(rows), size=_CROPS_PER_SCENE - 1)]]
+                if len(hard) and random.random() < 0.25:
+                    used[0] = random.choice(hard)
                 pixels = crop_set.crops(used)
                 crops = [
                     Scene(pixels[n], [Face(boxes[row], crop_set.table["landmarks"][row], 1.0)])
                     for n, row in enumerate(used)
                 ]
-                scene = compose_scene(photos, backgrounds, crops, random)
+                scene = compose_scene(photos, backgrounds, decoys, crops, random)
                 target, weight = face_map_targets(scene.faces)
                 rendered.append({"input": scene.pixels, "target": target, "weight": weight})
             return stack(rendered)
@@ -113,12 +125,12 @@ def _whole_photos(shard: Shard, survey: FaceSurvey) -> list[Scene]:
     found, unusable = survey.faces(shard), survey.unusable(shard)
     scenes = []
     for example in shard.examples():
-        faces = found.get(int(example["record"]), []) if shard.shows_people else []
+        faces = found.get(int(example["record"]), [])
         if example["record"] in unusable or (shard.shows_people and not faces):
             continue
         if (photo := read_photo(bytes(example["photo"]))) is None:
             continue
-        if faces and (faces[0].area > 0.25 * photo.pixels[..., 0].size or max(photo.pixels.shape) <= 256):
+        if shard.shows_people and (faces[0].area > 0.25 * photo.pixels[..., 0].size or max(photo.pixels.shape) <= 256):
             continue
         missed = [_doubtful(box / photo.reduction) for box in example["mask_boxes"][:, :4]]
         factor = min(_KEPT_SIDE / max(photo.pixels.shape), 1)

@@ -79,7 +79,7 @@ def fit(
     def replica_step(batch: Tensors) -> Tensors:
         with tf.GradientTape() as tape:
             losses = task.losses(model, batch, tf.cast(optimizer.iterations, tf.float32) / steps)
-            total = tf.add_n(list(losses.values()))
+            total = tf.add_n([*losses.values(), *model.losses])
             share = total / strategy.num_replicas_in_sync
         weights = model.trainable_variables
         optimizer.apply(tape.gradient(share, weights, unconnected_gradients="zero"), weights)

@@ -103,7 +103,7 @@ def gallery(table: Table) -> np.ndarray:
 
 
 def standardised(labels: np.ndarray, table: Table, level_groups: bool) -> np.ndarray:
-    """In standard deviations of the untouched training photos and, if asked, with every group and age band on one level.
+    """In standard deviations of the untouched photos and, if asked, with every group and age band on one level.
 
     A teacher rates some groups lower whatever the photo, and a student would learn to recognise the group.
     """

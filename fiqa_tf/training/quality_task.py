@@ -107,7 +107,7 @@ def quality_task(crop_set: CropSet, config: TrainConfig, inputs: Callable[[np.nd
 
     def losses(model: keras.Model, batch: Tensors, progress: tf.Tensor) -> Tensors:
         batch = nudge(batch) if config.model == "compact" else batch
-        outputs = model(tf.cast(batch["input"], tf.float32))
+        outputs = model(tf.cast(batch["input"], tf.float32), training=True)
         terms = {}
         for name, (loss, weight) in heads.items():
             known = tf.math.is_finite(batch[name])

@@ -35,18 +35,26 @@ _OVAL = _soft_oval()
 
 
 def compose_scene(
-    photos: list[Scene], backgrounds: list[np.ndarray], crops: list[Scene], random: np.random.Generator
+    photos: list[Scene],
+    backgrounds: list[np.ndarray],
+    decoys: list[Scene],
+    crops: list[Scene],
+    random: np.random.Generator,
 ) -> Scene:
-    """`crops` are a few aligned faces to use, if the draw calls for them."""
+    """`decoys` mark what the teacher wrongly took for a face. `crops` are a few aligned faces to use, if drawn."""
     kind = random.random()
     if kind < 0.3 and photos:
         scene = _cut_round_face(photos[random.integers(len(photos))], random)
     elif kind < 0.42:  # a tight photo, with nothing beyond its edges
         scene = _cut_round_face(crops[0], random, smallest=40.0)
+    elif kind > 0.86 and decoys:
+        scene = Scene(_cut_round_face(decoys[random.integers(len(decoys))], random, smallest=20.0).pixels, [])
     else:
         scene = Scene(_background(backgrounds, random), [])
-        for number, crop in enumerate(crops if kind < 0.82 else ()):
+        for number, crop in enumerate(crops if kind < 0.8 else ()):
             _paste(scene, crop, *(_place(random) if number == 0 else _place_small(random)), random)
+    if len(scene.faces) == 1 and random.random() < 0.35:
+        _frame_tightly(scene, random)
     pixels = cv2.convertScaleAbs(scene.pixels, alpha=math.exp(random.normal(-0.05, 0.25)))
     if random.random() < 0.06:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -87,6 +95,15 @@ def _cut_round_face(photo: Scene, random: np.random.Generator, smallest: float =
     centre, size = _place(random, smallest)
     view = _view_of(face, centre, min(size, 2.5 * math.sqrt(face.area)), random)
     return Scene(cut(photo.pixels, view, SIDE, spacing=COARSE), _seen_in(photo.faces, view))
+
+
+def _frame_tightly(scene: Scene, random: np.random.Generator) -> None:
+    """Ends the photo close to the face's box, or a little inside it."""
+    box = scene.faces[0].box
+    (left, top), (right, bottom) = (
+        (box[:2] + box[2:] * random.uniform(0.42, 0.8, (2, 2)) * [[-1], [1]]).clip(0).astype(int)
+    )
+    scene.pixels[:top] = scene.pixels[bottom:] = scene.pixels[:, :left] = scene.pixels[:, right:] = 0
 
 
 def _background(backgrounds: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
