@@ -147,7 +147,9 @@ import sys, pathlib, tensorflow as tf
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 import main
 from tests.test_training import fit_line, loop
+from fiqa_tf.training import run
 strategy = loop.choose_strategy()
+run.choose_strategy = lambda: strategy  # two in one process would mix up their collectives
 print(strategy.num_replicas_in_sync, fit_line(pathlib.Path(sys.argv.pop()), strategy))
 main.main()
 """

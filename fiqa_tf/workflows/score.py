@@ -12,13 +12,13 @@ from typing import TypeVar
 from fiqa_tf.assessment.assessor import Assessor
 from fiqa_tf.errors import UsageError
 from fiqa_tf.imaging.listing import list_photos
-from fiqa_tf.parallel import ordered_map
+from fiqa_tf.parallel import forked_map, ordered_map
 from fiqa_tf.workflows.journal import Journal, stamp
 from fiqa_tf.workflows.row_formats import Row, write_file, write_stream
 
 Item = TypeVar("Item")
 
-_LONG_JOB = 20  # photos
+_LONG_JOB, _WORTH_FORKING = 20, 200  # photos
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ def with_progress(items: Iterable[Item], total: int | None, done: int = 0, unit:
         return items
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # its thread would rule out forking
     return tqdm(items, total=total, initial=done, unit=unit, delay=0.5)
 
 
@@ -61,7 +62,8 @@ def score(assessor: Assessor, job: ScoreJob) -> None:
         return before, rows
 
     def scored(photos: Iterator[str]) -> Iterator[tuple[list, list[Row]]]:
-        return ordered_map(score_one, photos, min(assessor.threads, total))
+        spread = forked_map if total >= _WORTH_FORKING else ordered_map
+        return spread(score_one, photos, min(assessor.threads, total))
 
     if job.output is None:
         finished = scored(list_photos(job.inputs))
