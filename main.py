@@ -14,9 +14,12 @@ Installed, the same flags follow the `fiqa` command.
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from absl import flags
 
 from fiqa_tf import Assessor, UsageError
@@ -122,14 +125,22 @@ def _assessor_settings() -> dict[str, Any]:
     return settings | {"model": _one("model", "compact"), "components": FLAGS.components or FLAGS.format == "ofiq"}
 
 
-def _import_tensorflow() -> None:
-    """Quietly: it prints notices as it loads, before any log level applies."""
+@contextmanager
+def _native_notices_hidden() -> Iterator[None]:
+    """TensorFlow and LiteRT announce themselves once, whatever the log level."""
     with open(os.devnull, "w") as nowhere, os.fdopen(os.dup(2), "w") as terminal:
         os.dup2(nowhere.fileno(), 2)
         try:
-            import tensorflow  # noqa: F401
+            yield
         finally:
             os.dup2(terminal.fileno(), 2)
+
+
+def _assessor() -> Assessor:
+    assessor = Assessor(**_assessor_settings())
+    with _native_notices_hidden():
+        assessor.assess(np.zeros((96, 96, 3), np.uint8))
+    return assessor
 
 
 def score() -> None:
@@ -148,7 +159,7 @@ def score() -> None:
             FLAGS.all_faces,
             _path("annotate"),
         )
-        score(Assessor(**_assessor_settings()), job)
+        score(_assessor(), job)
     else:
         from fiqa_tf.workflows.beam import score_on_beam
 
@@ -160,19 +171,19 @@ def score() -> None:
 def select() -> None:
     from fiqa_tf.workflows.select import select
 
-    select(Assessor(**_assessor_settings()), Path(_one("input")).expanduser(), FLAGS.top, _output())
+    select(_assessor(), Path(_one("input")).expanduser(), FLAGS.top, _output())
 
 
 def report() -> None:
     from fiqa_tf.workflows.report import report
 
-    report(Assessor(**_assessor_settings()), _one("input"), _output(), FLAGS.site, FLAGS.thumbnails)
+    report(_assessor(), _one("input"), _output(), FLAGS.site, FLAGS.thumbnails)
 
 
 def serve() -> None:
     from fiqa_tf.workflows.server import serve
 
-    serve(Assessor(**_assessor_settings()), FLAGS.host, FLAGS.port)
+    serve(_assessor(), FLAGS.host, FLAGS.port)
 
 
 def train() -> None:
@@ -181,8 +192,8 @@ def train() -> None:
     given = {setting: FLAGS[name].value for name, setting in _TRAINING_FLAGS.items() if FLAGS[name].present}
     config = resolve(given | ({"model": _one("model")} if FLAGS.model else {}), FLAGS.config)
     folder = _path("model_dir") or Path("runs", f"demo_{config.model}" if config.is_demo else config.model)
-    _import_tensorflow()
-    from fiqa_tf.training.run import train
+    with _native_notices_hidden():
+        from fiqa_tf.training.run import train
 
     train(config, folder, _path("cache_dir"))
 
@@ -208,8 +219,8 @@ def evaluate() -> None:
         FLAGS.recognizer or ["facenet"],
         **{name: FLAGS[name].value for name in names},
     )
-
-    from fiqa_tf.evaluation.run import evaluate
+    with _native_notices_hidden():
+        from fiqa_tf.evaluation.run import evaluate
 
     evaluate(settings, _path("output"))
 
@@ -218,8 +229,8 @@ def export() -> None:
     export_format, output = _one("format"), _output()
     if export_format not in ("saved_model", "tflite"):
         raise UsageError(f"--format is '{export_format}'; for export it is saved_model or tflite")
-    _import_tensorflow()
-    from fiqa_tf.export.run import export
+    with _native_notices_hidden():
+        from fiqa_tf.export.run import export
 
     export(export_format, _one("model", "compact"), FLAGS.detector, output)
 

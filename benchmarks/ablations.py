@@ -35,7 +35,9 @@ def main() -> None:
         if not (folder / CONFIG).exists():
             train(replace(recipe, **change), folder, cache)
         rows.append(scorecard.area_row(name, np.array(scorecard.crop_results(folder)["quality"])))
-    rows.append(scorecard.area_row("the recipe at full length, as shipped", np.array(scorecard.crop_results()["quality"])))
+    rows.append(
+        scorecard.area_row("the recipe at full length, as shipped", np.array(scorecard.crop_results()["quality"]))
+    )
     method = (
         f"Normalised partial areas (lower is better) after {EXAMPLES:,} examples, about a fortieth of the shipped run. "
         "Each is a single run: treat differences under 0.02 as noise."

@@ -86,7 +86,7 @@ def throughput(folder: Path, photos: dict[str, list[str]]) -> tuple[Rows, str]:
     }
     rows = [
         target_row(
-            f"photos per second at {size}, against the {way}",
+            f"photos per second at {size}, Python, against the {way}",
             seconds[way][case] / seconds["Python"][case],
             "{:.2f}×",
             at_least=2,
@@ -143,11 +143,20 @@ def whole_commands(folder: Path, photos: dict[str, list[str]]) -> tuple[Rows, st
 
 
 def long_job(folder: Path, files: list[str]) -> Rows:
-    memory = run(
-        *FIQA, f"--input={manifest_of(files, 100_000, folder / 'long.txt')}", f"--output={folder / 'long.csv'}"
-    ).megabytes
+    job = run(*FIQA, f"--input={manifest_of(files, 100_000, folder / 'long.txt')}", f"--output={folder / 'long.csv'}")
+    memory, ours = job.megabytes, job.seconds / 100_000
+    peers = {r: best_seconds(partial(peer.Peer(r, THREADS).scores, files)) / len(files) for r in RUNTIMES}
     early, late = (max(memory[int(len(memory) * at) : int(len(memory) * (at + 0.1))]) for at in (0.15, 0.8))
     return [
+        *(
+            target_row(
+                f"photos per second at 250 px, CLI on 100,000, against the warm peer on {r}",
+                took / ours,
+                "{:.2f}×",
+                at_least=2,
+            )
+            for r, took in peers.items()
+        ),
         target_row("peak memory over 100,000 photos", max(memory), "{:.0f} MB", at_most=500),
         target_row("its growth from a fifth of the way to the end", late / early - 1, "{:+.1%}", at_most=0.05),
     ]

@@ -55,7 +55,9 @@ def _work(items: list) -> list:
     return list(map(_worker["function"], items))
 
 
-def _in_order(pool: Executor, function: Callable[[Item], Outcome], items: Iterable[Item], workers: int) -> Iterator[Outcome]:
+def _in_order(
+    pool: Executor, function: Callable[[Item], Outcome], items: Iterable[Item], workers: int
+) -> Iterator[Outcome]:
     """Reads only a few items ahead."""
     pending: deque[Future[Outcome]] = deque()
     try:

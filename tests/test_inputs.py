@@ -29,6 +29,7 @@ def test_a_manifest_as_people_save_it(tmp_path, form):
     [
         (b"name,site\nann,x\n", "no header with a 'file' column"),
         ("file\na.jpg\n".encode("utf-16"), "not UTF-8"),
+        ("file\nzoé.jpg\n".encode("cp1252"), "not UTF-8"),
         (b"file,site\na,b.jpg,x\n", "line 2: 3 cells under 2 headings"),
         (b"file,site\n,x\n", "line 2: the file column is empty"),
         (b"file,site,Site\na.jpg,x,y\n", "more than one column named 'site'"),

@@ -15,7 +15,8 @@ RANDOM = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize(
-    ("model", "count"), [("compact", 608_220), ("detector", 222_919), ("lstm", 334_561), ("four_way_lstm", 287_137), ("alexnet", 306_657)]
+    ("model", "count"),
+    [("compact", 608_220), ("detector", 222_919), ("lstm", 334_561), ("four_way_lstm", 287_137), ("alexnet", 306_657)],
 )
 def test_parameter_counts(model, count):
     assert build(model).count_params() == count

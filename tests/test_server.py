@@ -33,7 +33,7 @@ def port(tmp_path_factory):
             yield number
         finally:
             server.terminate()
-        assert not [line for line in server.stderr if "XNNPACK" not in line]  # nothing is logged
+        assert not server.stderr.read()  # nothing is logged
     assert not os.listdir(folder)
 
 

@@ -28,7 +28,7 @@ def phone_contract(quality: Checkpoint) -> dict[str, Any]:
             },
             "outputs": outputs,
             "class_names": quality.config["classes"] | columns,
-            "alignment": "the least-squares similarity from the five landmarks to the template; black outside the photo",
+            "alignment": "the least-squares similarity from the landmarks to the template; black outside the photo",
             "template": TEMPLATE.astype(float).round(4).tolist(),
             "least_human": face_map.HUMAN_SCORE,
         },

@@ -1,4 +1,4 @@
-"""What the quality models learn: their targets, and the loss of each head."""
+"""What the quality models learn: their targets, batches and total loss."""
 
 from collections.abc import Callable
 
@@ -9,91 +9,60 @@ import tensorflow as tf
 from fiqa_tf.errors import UsageError
 from fiqa_tf.imaging.geometry import CROP_SIZE
 from fiqa_tf.models.compact import EMBEDDING_SIZE, MARGIN, OUTLINE_UNIT
-from fiqa_tf.models.fields import SHAPE_UNITS, expression_logit
+from fiqa_tf.models.fields import SHAPE_UNITS
 from fiqa_tf.recognizers import unit
 from fiqa_tf.training import factor_labels
 from fiqa_tf.training.config import TrainConfig
 from fiqa_tf.training.cost_labels import cost_labels
 from fiqa_tf.training.crop_set import CropSet
+from fiqa_tf.training.head_losses import mean_loss, stages_of
 from fiqa_tf.training.loop import Batch, Examples, Task, Tensors
 from fiqa_tf.training.quality_labels import quality_labels, standardised
 from fiqa_tf.training.sources import Table, take
-from fiqa_tf.vocabulary import FLAGS
 
-Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # target and raw output to one loss per target value
-
-
-def _squared(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    return (target - output) ** 2
-
-
-def _absolute(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    return tf.sqrt((target - output) ** 2 + 1e-3)
-
-
-def _binary(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    return tf.nn.sigmoid_cross_entropy_with_logits(target, output)
-
-
-def _classes(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.cast(target[:, 0], tf.int32), output)[:, None]
-
-
-def _flags(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    rare = np.array([{"eyes_closed": 4.0, "head_covering": 1.5}.get(name, 1.0) for name in FLAGS], np.float32)
-    return tf.nn.weighted_cross_entropy_with_logits(target, output, rare)
-
-
-def _direction(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    return 1 - target * tf.nn.l2_normalize(output, axis=1, epsilon=1e-6) * EMBEDDING_SIZE
-
-
-# Each head's loss and default weight.
-_COMPACT: dict[str, tuple[Loss, float]] = {
-    "quality": (_squared, 1.0),
-    "embedding": (_direction, 16.0),
-    "costs": (_squared, 1.0),
-    "axes": (_absolute, 3.0),
-    "expression": (_binary, 0.3),
-    "lighting": (_classes, 0.3),
-    "flags": (_flags, 2.0),
-    "human": (_binary, 0.5),
-    "shapes": (_absolute, 0.6),
-    "outline": (_absolute, 0.5),
-}
-_VECTOR: dict[str, tuple[Loss, float]] = {
-    "quality": (lambda target, output: _squared(target, tf.sigmoid(output)), 10.0),
-    "pose": (_classes, 1.0),
-    "expression": (lambda target, output: _binary(target, expression_logit(output)), 1.0),
-    "illumination": (_classes, 1.0),
-}
-_CLASSIFIER: dict[str, tuple[Loss, float]] = {"quality": (_binary, 1.0)}
-_FIRST_STAGE = 0.25  # the share of the vector net's steps that train quality alone
 _GOOD_AND_BAD_SHARE = 0.4  # of the copies, at each end; those between are left out
+_STEADINESS_WEIGHT = 10.0
 
 
 class Nudge(keras.layers.Layer):
     """Moves a batch of crops by a few pixels, and their outlines with them. No other label changes."""
 
-    def call(self, batch: Tensors) -> Tensors:
-        shift = batch["nudge"]
-        outline = (
-            batch["outline"] + tf.tile(tf.cast(shift, tf.float32), [batch["outline"].shape[1] // 2]) / OUTLINE_UNIT
-        )
+    def call(self, batch: Tensors, shift: tf.Tensor) -> Tensors:
+        points = batch["outline"].shape[1] // 2
+        outline = batch["outline"] + tf.tile(tf.cast(shift, tf.float32), [points]) / OUTLINE_UNIT
         return batch | {"input": tf.roll(batch["input"], shift, (2, 1)), "outline": outline}
+
+
+def _with_twins(batch: Tensors, nudge: Nudge, wanted: tf.Tensor) -> Tensors:
+    """Nudges the batch and, if wanted, ends it with its own first quarter, nudged another way."""
+    batch = dict(batch)
+    shift, count = batch.pop("nudge"), batch["input"].shape[0] // 4
+    twins = nudge(
+        {name: values[:count] for name, values in batch.items()}, shift - tf.where(shift > 0, [3, 2], [-2, -3])
+    )
+    kept = batch["input"].shape[0] - count
+    return {
+        name: tf.concat([values[:kept], tf.where(wanted, twins[name], values[kept:])], 0)
+        for name, values in nudge(batch, shift).items()
+    }
+
+
+def _unsteadiness(quality: tf.Tensor) -> tf.Tensor:
+    count = quality.shape[0] // 4
+    return tf.reduce_sum((quality[:count] - quality[quality.shape[0] - count :]) ** 2) / max(count, 1)
 
 
 def quality_task(crop_set: CropSet, config: TrainConfig, inputs: Callable[[np.ndarray], np.ndarray]) -> Task:
     """`inputs` gives what the trained network reads for some rows: crops, or a frozen stem's features."""
-    make_targets, heads = {"compact": (compact_targets, _COMPACT), "vector": (_vector_targets, _VECTOR)}.get(
-        config.model, (_classifier_targets, _CLASSIFIER)
-    )
+    make_targets = {"compact": compact_targets, "vector": _vector_targets}.get(config.model, _classifier_targets)
+    stages = stages_of(config.model)
+    heads = stages.first
     if unknown := config.loss_weights.keys() - heads.keys():
         raise UsageError(f"loss_weights names '{min(unknown)}'; {config.model} has: {', '.join(heads)}")
     columns = make_targets(crop_set.table, config)
     targets = {name: values.reshape(len(values), -1).astype(np.float32) for name, values in columns.items()}
     labelled = np.any([np.isfinite(values[:, 0]) for values in targets.values()], axis=0)
-    nudge = Nudge(autocast=False)
+    nudge = Nudge(autocast=False, dtype="float32")
 
     def examples(split: str) -> Examples:
         rows = np.random.default_rng(config.seed).permutation(crop_set.rows(split))
@@ -106,15 +75,18 @@ def quality_task(crop_set: CropSet, config: TrainConfig, inputs: Callable[[np.nd
         return Examples(len(rows), batch)
 
     def losses(model: keras.Model, batch: Tensors, progress: tf.Tensor) -> Tensors:
-        batch = nudge(batch) if config.model == "compact" else batch
+        late = progress >= stages.switch
+        batch = _with_twins(batch, nudge, late) if config.model == "compact" else batch
         outputs = model(tf.cast(batch["input"], tf.float32), training=True)
         terms = {}
-        for name, (loss, weight) in heads.items():
-            known = tf.math.is_finite(batch[name])
-            each = tf.where(known, loss(tf.where(known, batch[name], 0.0), outputs[name]), 0.0)
-            terms[name] = config.loss_weights.get(name, weight) * tf.reduce_mean(each)
-            if config.model == "vector" and name != "quality":
-                terms[name] *= tf.cast(progress >= _FIRST_STAGE, tf.float32)
+        for name in heads:
+            first, second = (
+                term.weight * mean_loss(term.loss, batch[name], outputs[name])
+                for term in (stages.first[name], stages.second[name])
+            )
+            terms[name] = config.loss_weights.get(name, 1.0) * tf.where(late, second, first)
+        if config.model == "compact":
+            terms["steadiness"] = tf.where(late, _STEADINESS_WEIGHT * _unsteadiness(outputs["quality"]), 0.0)
         return terms
 
     return Task(examples("train"), examples("validation"), losses)
