@@ -238,8 +238,9 @@ def export() -> None:
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    for library in ("absl", "tensorflow", "httpx", "apache_beam", "matplotlib"):
-        logging.getLogger(library).setLevel(logging.WARNING)
+    for handler in logging.root.handlers:  # our own notes, and libraries' warnings
+        handler.addFilter(lambda record: record.name == "root" or record.levelno >= logging.WARNING)
+    logging.getLogger("tensorflow").setLevel(logging.WARNING)  # it has a handler of its own
     try:
         if stray := FLAGS(sys.argv)[1:]:
             raise UsageError(f"unexpected argument '{stray[0]}'; give photos as --input=PATH, and put a glob in quotes")

@@ -18,6 +18,7 @@ def _draft_beside(target: Path) -> Path:
 @contextmanager
 def whole_file(target: Path) -> Iterator[Path]:
     """Yields a path to write to, which replaces `target` if the block succeeds."""
+    target = target.resolve()  # through a link, not over it
     draft = _draft_beside(target)
     try:
         yield draft

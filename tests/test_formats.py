@@ -57,6 +57,7 @@ def test_damaged_files_are_unreadable(assessor, portrait, tmp_path):
         tmp_path / "gone.jpg",
         tmp_path,
         portrait / 255,
+        None,
     ):
         result = assessor.assess(bad)
         assert (result.status, result.accept, result.quality, result.reasons) == (

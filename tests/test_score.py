@@ -49,6 +49,7 @@ def test_any_file_name_stays_text(tmp_path, portrait):
     [
         ("--input=gone", "no such file"),
         ("--output=scores.xlsx", "must end in .csv"),
+        ("--output=. --format=csv", "plain file"),
         ("--model=best", "neither shipped"),
         ("--model=detector", "expected a quality model"),
         ("--profile=visa", "recognition, passport"),

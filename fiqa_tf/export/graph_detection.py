@@ -38,15 +38,17 @@ def _distinct(centres: tf.Tensor, sides: tf.Tensor, scores: tf.Tensor, lowest: t
 
 def search(detector: Network, pixels: tf.Tensor, number: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """One search's faces, largest first: box sides [N, 2], and points [N, 6, 2] with the box's centre first."""
-    cosine, sine, zoom = tf.unstack(tf.constant(face_map.SEARCHES, tf.float32)[number])
+    cosine, sine, zoom, least_logit, least_width, sure_score = tf.unstack(
+        tf.constant(face_map.SEARCHES, tf.float32)[number]
+    )
     height, width = tf.unstack(tf.cast(tf.shape(pixels)[:2], tf.float32))
     view, size = face_map.search_view(width, height, cosine, sine, zoom, ops)
     values = detector(cut(pixels, view, size[0], size[1], COARSE))["face_map"][0]
-    least_logit = tf.constant(face_map.CANDIDATE_LOGITS)[number]
     cells = tf.where(values[..., 0] > least_logit)
     values = tf.gather_nd(values, cells)
     sides, points = face_map.read_cells(values, tf.cast(cells[:, ::-1], tf.float32), ops)
     kept = _distinct(points[:, 0], sides, values[:, 0], least_logit)
+    kept = tf.boolean_mask(kept, tf.gather(sides[:, 0], kept) >= least_width)
     candidates = tf.gather(sides, kept) * view_scale(view), to_photo(tf.gather(points, kept), view)
 
     def close_up(candidate: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -57,6 +59,6 @@ def search(detector: Network, pixels: tf.Tensor, number: tf.Tensor) -> tuple[tf.
     shapes = (tf.TensorSpec(()), tf.TensorSpec((2,)), tf.TensorSpec((6, 2)))
     scores, sides, points = tf.map_fn(close_up, candidates, fn_output_signature=shapes)
     sides = tf.where(sine == 0, sides, sides[:, ::-1])
-    kept = _distinct(points[:, 0], sides, scores, tf.constant(face_map.SURE_SCORES)[number])
+    kept = _distinct(points[:, 0], sides, scores, sure_score)
     kept = tf.gather(kept, tf.argsort(tf.gather(sides[:, 0] * sides[:, 1], kept), direction="DESCENDING"))
     return tf.gather(sides, kept), tf.gather(points, kept)

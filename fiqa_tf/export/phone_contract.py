@@ -60,7 +60,7 @@ def phone_contract(quality: Checkpoint) -> dict[str, Any]:
                     "mouth at image right",
                 ],
             },
-            "least_score": face_map.SURE_SCORES[0],
+            "least_score": face_map.SEARCHES[0].sure_score,
             "same_face_overlap": face_map.SAME_FACE_OVERLAP,
             "close_up": {"side": face_map.CLOSE_UP_SIDE, "face_size": face_map.CLOSE_UP_FACE},
         },

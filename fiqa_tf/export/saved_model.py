@@ -20,7 +20,7 @@ from fiqa_tf.vocabulary import CLASSES, FACTORS, FLAGS, POSES
 PHOTOS, CROPS = "serving_default", "aligned"
 _PLACE = ("face_x", "face_y", "face_width", "face_height", "eye_distance")
 _ANGLES = ("yaw", "pitch", "roll")
-_TURNS = [math.atan2(sine, cosine) * DEGREES for cosine, sine, _ in SEARCHES]
+_TURNS = [math.atan2(search.sine, search.cosine) * DEGREES for search in SEARCHES]
 
 
 def _result_fields(said: Tensors) -> Tensors:

@@ -39,6 +39,8 @@ def decode(source: Source, short_side: int | None = None) -> Photo:
     """Decodes a photo. A JPEG may come out smaller, which is quicker, but no smaller than `short_side`."""
     if isinstance(source, np.ndarray):
         return _from_array(source)
+    if not isinstance(source, str | bytes | os.PathLike):
+        raise PhotoError("unreadable", f"expected a path, bytes or a uint8 array, got {type(source).__name__}")
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
             width, height = image.size

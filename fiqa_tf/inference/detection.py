@@ -28,14 +28,9 @@ class FaceFinder:
 
     def searches(self, pixels: np.ndarray) -> Iterator[list[Face]]:
         """The faces of each search that finds any, for a caller who may turn them down and ask for more."""
-        for search, least_logit, sure_score in zip(
-            face_map.SEARCHES, face_map.CANDIDATE_LOGITS, face_map.SURE_SCORES, strict=True
-        ):
-            faces = [
-                self._close_up(pixels, *candidate, search)
-                for candidate in self._candidates(pixels, search, least_logit)
-            ]
-            faces = [face for face in faces if face.score >= sure_score]
+        for search in face_map.SEARCHES:
+            faces = [self._close_up(pixels, *candidate, search) for candidate in self._candidates(pixels, search)]
+            faces = [face for face in faces if face.score >= search.sure_score]
             if len(faces) > 1:  # two candidates may have settled on one face
                 boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
                 faces = sorted(
@@ -44,27 +39,25 @@ class FaceFinder:
             if faces:
                 yield faces
 
-    def _candidates(
-        self, pixels: np.ndarray, search: tuple[int, int, float], least_logit: float
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        view, size = _search_view(pixels.shape[1], pixels.shape[0], *search)
+    def _candidates(self, pixels: np.ndarray, search: face_map.Search) -> list[tuple[np.ndarray, np.ndarray]]:
+        view, size = _search_view(pixels.shape[1], pixels.shape[0], search.cosine, search.sine, search.zoom)
         values = self._network(cut(pixels, view, int(size[0]), int(size[1]), COARSE))["face_map"]
-        rows, columns = np.nonzero(values[..., 0] > least_logit)
+        rows, columns = np.nonzero(values[..., 0] > search.least_logit)
         if not len(rows):
             return []
         values = values[rows, columns]
         sides, points = face_map.read_cells(values, np.array([columns, rows], np.float32).T)
-        kept = _distinct(points[:, 0], sides, values[:, 0] - least_logit)[: face_map.MAX_FACES]
-        return [(sides[i] * view_scale(view), to_photo(points[i], view)) for i in kept]
+        kept = _distinct(points[:, 0], sides, values[:, 0] - search.least_logit)[: face_map.MAX_FACES]
+        return [
+            (sides[i] * view_scale(view), to_photo(points[i], view)) for i in kept if sides[i, 0] >= search.least_width
+        ]
 
-    def _close_up(
-        self, pixels: np.ndarray, sides: np.ndarray, points: np.ndarray, search: tuple[int, int, float]
-    ) -> Face:
+    def _close_up(self, pixels: np.ndarray, sides: np.ndarray, points: np.ndarray, search: face_map.Search) -> Face:
         view = face_map.close_up_view(sides, points)
         output = self._network(cut(pixels, view, face_map.CLOSE_UP_SIDE, spacing=COARSE))["face_map"]
         score, sides, points = face_map.read_close_up(output, view)
-        box = np.concatenate([points[0], sides[::-1] if search[1] else sides])
-        return Face(box, points[1:], float(score), math.degrees(math.atan2(search[1], search[0])))
+        box = np.concatenate([points[0], sides[::-1] if search.sine else sides])
+        return Face(box, points[1:], float(score), math.degrees(math.atan2(search.sine, search.cosine)))
 
 
 def _distinct(centres: np.ndarray, sides: np.ndarray, scores: np.ndarray) -> list[int]:

@@ -5,7 +5,7 @@ height, in units of 32 pixels; then x and y of the box's centre and of five land
 centre in quarters of the box's size (the geometric mean of its sides).
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,18 +16,33 @@ SIZE_UNIT, OFFSET_UNIT = 32.0, 0.25
 
 # A search sees the whole photo at this short side, where a face of 8% of it is 13 pixels wide.
 SEARCH_SIDE, LONGEST_SEARCH_SIDE = 160, 640
-# Searches as (cosine, sine, zoom), tried until one finds a face: upright, from further away, then turned.
-SEARCHES = ((1, 0, 1.0), (1, 0, 0.4), (0, 1, 0.8), (0, -1, 0.8), (-1, 0, 0.8))
-# The logit that earns a cell a second look in each search. The second search runs only after a miss, so can be bolder.
-CANDIDATE_LOGITS = (-1.0, -3.0, -1.0, -1.0, -1.0)
 SAME_FACE_OVERLAP = 0.3
 MAX_FACES = 200
 
 # Each candidate gets a second look, upright and at one size, which settles its score and landmarks.
 CLOSE_UP_SIDE, CLOSE_UP_FACE = 96, 54.0
-# What that look must score in each search. The later ones are less likely to be right.
-SURE_SCORES = (0.5, 0.6, 0.8, 0.8, 0.85)
 HUMAN_SCORE = 0.5
+
+
+class Search(NamedTuple):
+    """How the photo is turned and scaled; what earns a cell a close-up; and what that close-up must score."""
+
+    cosine: float
+    sine: float
+    zoom: float
+    least_logit: float
+    least_width: float  # pixels of the search's view
+    sure_score: float
+
+
+# Tried until one finds a face: upright; from further away, for a face that fills the frame; then turned.
+SEARCHES = (
+    Search(1, 0, 1.0, -1.0, 0, 0.5),
+    Search(1, 0, 0.4, -3.0, 24, 0.55),
+    Search(0, 1, 0.8, -1.0, 0, 0.85),
+    Search(0, -1, 0.8, -1.0, 0, 0.85),
+    Search(-1, 0, 0.8, -1.0, 0, 0.9),
+)
 
 _CELLS = CLOSE_UP_SIDE // STRIDE
 _CLOSE_UP_CELLS = np.stack(np.meshgrid(np.arange(_CELLS), np.arange(_CELLS)), axis=2).reshape(-1, 2).astype(np.float32)

@@ -93,6 +93,7 @@ def fit(
     writer = (
         tf.summary.create_file_writer(str(folder / "logs")) if is_chief(strategy) else tf.summary.create_noop_writer()
     )
+    seconds_between_saves = _SECONDS_BETWEEN_SAVES * (1 + model.count_params() // 10**7)  # large ones take long
     saved_at = started = time.monotonic()
     waited, report = 0.0, {}
     with writer.as_default(), tqdm(desc="training", total=steps, initial=first, unit="step", disable=None) as progress:

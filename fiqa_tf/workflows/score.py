@@ -40,14 +40,16 @@ def with_progress(items: Iterable[Item], total: int | None, done: int = 0, unit:
 
 
 def refuse_to_replace_input(output: Path, inputs: Iterable[str]) -> None:
-    if output.is_dir():
-        raise UsageError(f"--output must be a file, and {output} is a folder")
+    if output.exists() and not output.is_file():
+        raise UsageError(f"--output must be a plain file, and {output} is not")
     if output.exists() and any(os.path.exists(given) and output.samefile(given) for given in inputs):
         raise UsageError(f"{output} is an input; choose another --output")
 
 
 def score(assessor: Assessor, job: ScoreJob) -> None:
     total = sum(1 for _ in list_photos(job.inputs))  # also meets a faulty manifest before any work is done
+    if job.annotate and any(job.annotate.resolve().is_relative_to(Path(given).resolve()) for given in job.inputs):
+        raise UsageError(f"{job.annotate} is inside an input, so its pictures would be scored; choose a folder outside")
 
     def score_one(photo: str) -> tuple[list, list[Row]]:
         before, started = stamp(photo), time.perf_counter()
