@@ -78,7 +78,9 @@ def test_a_200_megapixel_photo_is_scored(assessor, portrait):
     huge = Image.fromarray(portrait).convert("L").resize((13_100, 15_350))
     result = assessor.assess(encoded(huge, quality=60))
     assert result.status == "ok"
-    assert result.face_width == pytest.approx(assessor.assess(portrait).face_width * 13_100 / 512, rel=0.1)
+    assert result.face_width == pytest.approx(
+        assessor.assess(np.asarray(huge.resize((512, 600), reducing_gap=2))).face_width * 13_100 / 512, rel=0.1
+    )
 
 
 @given(st.sampled_from(["JPEG", "PNG", "WEBP", "BMP"]), st.integers(30, 600), st.binary(min_size=1, max_size=4))

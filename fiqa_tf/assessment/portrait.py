@@ -19,6 +19,7 @@ _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(np.float32)
 _LUMINANCE = 255 * np.array([0.2126, 0.7152, 0.0722], np.float32)
 _TO_XYZ = np.array([[0.43605, 0.38508, 0.14309], [0.22249, 0.71689, 0.06062], [0.01393, 0.09710, 0.71419]])
+_CALMEST_SHARE = 0.7  # of the background; the rest may be hair, for which nobody should be refused
 _WHITE = np.array([0.964221, 1, 0.825211])
 
 
@@ -144,6 +145,5 @@ class Portrait:
         inside = cv2.erode(ground, np.ones((7, 7), np.uint8)) > 0
         if self.sighting.face is None or inside.sum() < 500:
             raise NotMeasurableError
-        return float(
-            np.hypot(cv2.Scharr(levels, cv2.CV_32F, 1, 0), cv2.Scharr(levels, cv2.CV_32F, 0, 1))[inside].mean()
-        )
+        gradients = np.hypot(cv2.Scharr(levels, cv2.CV_32F, 1, 0), cv2.Scharr(levels, cv2.CV_32F, 0, 1))[inside]
+        return float(np.sort(gradients)[: int(_CALMEST_SHARE * len(gradients))].mean())

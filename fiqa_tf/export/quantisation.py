@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 
+import keras
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
@@ -51,6 +52,21 @@ def to_tflite(function: Callable[[tf.Tensor], Tensors], scope: str, samples: np.
     # A layer that never fired has no range, and XNNPACK crashes on the scale that it gets.
     dead = [_name(tensors[0]) for tensors in _operator_tensors(model) if any(map(_has_no_range, tensors))]
     return quantised(in_float + dead) if dead else model
+
+
+def large_to_tflite(function: Callable[[tf.Tensor], Tensors], network: keras.Model) -> bytes:
+    """int8 kernels, with activations quantised as the model runs.
+
+    `to_tflite` holds some twenty copies of the weights at once, which for the vector net is over 20 GB.
+    """
+    owner = tf.Module()
+    owner.weights = [weight.value for weight in network.weights]
+    spec = tf.TensorSpec((1, *network.input_shape[1:]), tf.uint8, "crop")
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [tf.function(function).get_concrete_function(spec)], owner
+    )
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    return converter.convert()
 
 
 def _operator_tensors(model: bytes) -> list[list[schema.Tensor]]:

@@ -30,7 +30,9 @@ class FaceFinder:
         """The faces of each search that finds any, for a caller who may turn them down and ask for more."""
         for search in face_map.SEARCHES:
             faces = [self._close_up(pixels, *candidate, search) for candidate in self._candidates(pixels, search)]
-            faces = [face for face in faces if face.score >= search.sure_score]
+            faces = [
+                face for face in faces if face.score >= search.sure_score and face.box[2] >= face_map.NARROWEST_FACE
+            ]
             if len(faces) > 1:  # two candidates may have settled on one face
                 boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
                 faces = sorted(

@@ -18,6 +18,7 @@ SIZE_UNIT, OFFSET_UNIT = 32.0, 0.25
 SEARCH_SIDE, LONGEST_SEARCH_SIDE = 160, 640
 SAME_FACE_OVERLAP = 0.3
 MAX_FACES = 200
+NARROWEST_FACE = 6.0  # pixels of the photo; enlarged, any smudge of fewer could pass for a face
 
 # Each candidate gets a second look, upright and at one size, which settles its score and landmarks.
 CLOSE_UP_SIDE, CLOSE_UP_FACE = 96, 54.0

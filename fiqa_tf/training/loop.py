@@ -114,10 +114,7 @@ def fit(
                 _log("validation", report, step)
                 summary = " ".join(f"{name} {value:.3f}" for name, value in report.items())
                 logging.info("epoch %d: loss %.3f; validation %s", step // steps_per_epoch, losses["total"], summary)
-            if is_chief(strategy) and (
-                step == steps
-                or time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES * (1 + model.count_params() // 10**7)
-            ):
+            if is_chief(strategy) and (step == steps or time.monotonic() - saved_at > seconds_between_saves):
                 _save(variables, state)
                 saved_at = time.monotonic()
     return report | {"share_waiting_for_input": waited / (time.monotonic() - started + 1e-9)}

@@ -1,5 +1,6 @@
 """Turning a trained network into a checkpoint."""
 
+import gc
 import json
 import math
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from fiqa_tf.atomic import whole_file
 from fiqa_tf.checkpoint import CONFIG, FORMAT_VERSION, TFLITE, WEIGHTS, Checkpoint
-from fiqa_tf.export.quantisation import to_tflite
+from fiqa_tf.export.quantisation import large_to_tflite, to_tflite
 from fiqa_tf.imaging.geometry import CROP_SIZE
 from fiqa_tf.models.storage import field_function, load_network, save_weights
 from fiqa_tf.training.crop_set import CropSet
@@ -41,9 +42,15 @@ def publish(network: keras.Model, folder: Path, facts: dict[str, Any], samples: 
     config = {"format_version": FORMAT_VERSION, "model": network.name, **facts}
     checkpoint = Checkpoint(folder, config)
     keras.config.set_dtype_policy("float32")
-    function = field_function(checkpoint, load_network(checkpoint, unroll=True))
+    gc.collect()  # the optimiser's state, which conversion needs the room of
+    stored = load_network(checkpoint, unroll=True)
+    function = field_function(checkpoint, stored)
     with whole_file(folder / TFLITE) as draft:
-        draft.write_bytes(to_tflite(function, network.name, samples))
+        draft.write_bytes(
+            large_to_tflite(function, stored)
+            if network.name == "vector"
+            else to_tflite(function, network.name, samples)
+        )
     outputs = sorted(function(samples[:1]))
     config |= {"outputs": outputs, "classes": {name: CLASSES[name] for name in CLASSES if name in outputs}}
     config["input_size"] = None if network.name == "detector" else CROP_SIZE

@@ -33,18 +33,24 @@ class Nudge(keras.layers.Layer):
         return batch | {"input": tf.roll(batch["input"], shift, (2, 1)), "outline": outline}
 
 
-def _with_twins(batch: Tensors, nudge: Nudge, wanted: tf.Tensor) -> Tensors:
-    """Nudges the batch and, if wanted, ends it with its own first quarter, nudged another way."""
+def _with_twins(batch: Tensors, nudge: Nudge, wanted: tf.Tensor, in_grey: bool) -> Tensors:
+    """Nudges the batch and, if wanted, ends it with its own first quarter, nudged another way or grey too."""
     batch = dict(batch)
     shift, count = batch.pop("nudge"), batch["input"].shape[0] // 4
     twins = nudge(
         {name: values[:count] for name, values in batch.items()}, shift - tf.where(shift > 0, [3, 2], [-2, -3])
     )
+    if in_grey:
+        twins["input"] = tf.concat([twins["input"][: count // 2], _grey(twins["input"][count // 2 :])], 0)
     kept = batch["input"].shape[0] - count
     return {
         name: tf.concat([values[:kept], tf.where(wanted, twins[name], values[kept:])], 0)
         for name, values in nudge(batch, shift).items()
     }
+
+
+def _grey(crops: tf.Tensor) -> tf.Tensor:
+    return tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(crops))
 
 
 def _unsteadiness(quality: tf.Tensor) -> tf.Tensor:
@@ -55,7 +61,7 @@ def _unsteadiness(quality: tf.Tensor) -> tf.Tensor:
 def quality_task(crop_set: CropSet, config: TrainConfig, inputs: Callable[[np.ndarray], np.ndarray]) -> Task:
     """`inputs` gives what the trained network reads for some rows: crops, or a frozen stem's features."""
     make_targets = {"compact": compact_targets, "vector": _vector_targets}.get(config.model, _classifier_targets)
-    stages = stages_of(config.model)
+    stages = stages_of(config.model, tuning=bool(config.init))
     heads = stages.first
     if unknown := config.loss_weights.keys() - heads.keys():
         raise UsageError(f"loss_weights names '{min(unknown)}'; {config.model} has: {', '.join(heads)}")
@@ -76,7 +82,7 @@ def quality_task(crop_set: CropSet, config: TrainConfig, inputs: Callable[[np.nd
 
     def losses(model: keras.Model, batch: Tensors, progress: tf.Tensor) -> Tensors:
         late = progress >= stages.switch
-        batch = _with_twins(batch, nudge, late) if config.model == "compact" else batch
+        batch = _with_twins(batch, nudge, late, in_grey=bool(config.init)) if config.model == "compact" else batch
         outputs = model(tf.cast(batch["input"], tf.float32), training=True)
         terms = {}
         for name in heads:

@@ -27,7 +27,7 @@ DEMO_NOTICE = (
     "This is a DEMO on ten made-up people: it shows that training works, and its model is of no use. "
     "For a real one pass --dataset=FOLDER (person/photo files) --recognizer=FILE; see docs/training.md."
 )
-_RANGE_SAMPLES = {"vector": 16, "lstm": 64, "four_way_lstm": 64}
+_RANGE_SAMPLES = {"vector": 1, "lstm": 64, "four_way_lstm": 64}
 
 
 def train(config: TrainConfig, folder: Path, cache: Path | None = None) -> None:
