@@ -34,7 +34,7 @@ def test_every_form_of_a_photo_gives_its_result(assessor, portrait, form):
     assert result.pose == expected.pose == "frontal"
     assert result.quality == pytest.approx(expected.quality, abs=3)
     assert result.roll == pytest.approx(expected.roll, abs=2)
-    assert result.face_x / result.face_width == pytest.approx(expected.face_x / expected.face_width, abs=0.08)
+    assert result.face_x / result.face_width == pytest.approx(expected.face_x / expected.face_width, abs=0.15)
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ PROFILES = {
         max_cut_off=0.02,
         max_expression=0.5,
         max_eyes_closed=0.6,
-        max_mouth_open=0.5,
+        max_mouth_open=0.8,  # full lips, closed, can read as high as 0.5
         components={"BackgroundUniformity": 50},
     ),
 }

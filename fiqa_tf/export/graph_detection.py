@@ -60,6 +60,9 @@ def search(detector: Network, pixels: tf.Tensor, number: tf.Tensor) -> tuple[tf.
     scores, sides, points = tf.map_fn(close_up, candidates, fn_output_signature=shapes)
     sides = tf.where(sine == 0, sides, sides[:, ::-1])
     scores = tf.where(sides[:, 0] >= face_map.NARROWEST_FACE, scores, 0.0)
-    kept = _distinct(points[:, 0], sides, scores, sure_score)
-    kept = tf.gather(kept, tf.argsort(tf.gather(sides[:, 0] * sides[:, 1], kept), direction="DESCENDING"))
+    kept = _distinct(
+        points[:, 0], sides, scores, tf.maximum(sure_score, face_map.SHARE_OF_BEST_SCORE * tf.reduce_max(scores))
+    )
+    areas = face_map.visible_areas(points[:, 0], sides, tf.stack([width, height]), ops)
+    kept = tf.gather(kept, tf.argsort(tf.gather(areas, kept), direction="DESCENDING"))
     return tf.gather(sides, kept), tf.gather(points, kept)

@@ -30,14 +30,14 @@ class FaceFinder:
         """The faces of each search that finds any, for a caller who may turn them down and ask for more."""
         for search in face_map.SEARCHES:
             faces = [self._close_up(pixels, *candidate, search) for candidate in self._candidates(pixels, search)]
-            faces = [
-                face for face in faces if face.score >= search.sure_score and face.box[2] >= face_map.NARROWEST_FACE
-            ]
+            least = max([search.sure_score, *(face_map.SHARE_OF_BEST_SCORE * face.score for face in faces)])
+            faces = [face for face in faces if face.score >= least and face.box[2] >= face_map.NARROWEST_FACE]
             if len(faces) > 1:  # two candidates may have settled on one face
                 boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
-                faces = sorted(
-                    (faces[i] for i in _distinct(boxes[:, :2], boxes[:, 2:], scores)), key=lambda face: -face.area
-                )
+                areas = face_map.visible_areas(boxes[:, :2], boxes[:, 2:], np.array(pixels.shape[1::-1]))
+                faces = [
+                    faces[i] for i in sorted(_distinct(boxes[:, :2], boxes[:, 2:], scores), key=lambda i: -areas[i])
+                ]
             if faces:
                 yield faces
 

@@ -22,7 +22,9 @@ NARROWEST_FACE = 6.0  # pixels of the photo; enlarged, any smudge of fewer could
 
 # Each candidate gets a second look, upright and at one size, which settles its score and landmarks.
 CLOSE_UP_SIDE, CLOSE_UP_FACE = 96, 54.0
-HUMAN_SCORE = 0.5
+# Beside a surer face, a doubtful one must reach this share of its score, or a hand could pass for the subject.
+SHARE_OF_BEST_SCORE = 0.75
+HUMAN_SCORE = 0.8
 
 
 class Search(NamedTuple):
@@ -38,8 +40,8 @@ class Search(NamedTuple):
 
 # Tried until one finds a face: upright; from further away, for a face that fills the frame; then turned.
 SEARCHES = (
-    Search(1, 0, 1.0, -1.0, 0, 0.5),
-    Search(1, 0, 0.4, -3.0, 24, 0.55),
+    Search(1, 0, 1.0, -1.0, 0, 0.55),
+    Search(1, 0, 0.4, -3.0, 24, 0.4),
     Search(0, 1, 0.8, -1.0, 0, 0.85),
     Search(0, -1, 0.8, -1.0, 0, 0.85),
     Search(-1, 0, 0.8, -1.0, 0, 0.9),
@@ -84,3 +86,9 @@ def read_close_up(face_map: Array, view: Array, xp: Any = np) -> tuple[Array, Ar
     votes = scores**2 / (xp.sum(scores**2) + 1e-12)
     points = xp.reshape(xp.matmul(votes[None], xp.reshape(points, (-1, 12))), (6, 2))
     return xp.sum(votes * scores), xp.matmul(votes[None], sides)[0] * view_scale(view), to_photo(points, view)
+
+
+def visible_areas(centres: Array, sides: Array, photo_sides: Array, xp: Any = np) -> Array:
+    """Faces rank by this, so that someone half out of the picture is not taken for its subject."""
+    seen = xp.maximum(xp.minimum(centres + sides / 2, photo_sides) - xp.maximum(centres - sides / 2, 0.0), 0.0)
+    return seen[:, 0] * seen[:, 1]

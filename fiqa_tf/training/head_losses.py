@@ -88,9 +88,9 @@ _VECTOR = _stages(
 _CLASSIFIER = _stages({"quality": (_binary, 1.0, 1.0)}, switch=0.0)
 
 
-def stages_of(model: str, tuning: bool) -> Stages:
-    if tuning and model == "compact":  # a checkpoint has no embedding head, and a new one would disturb the stem
-        terms = {name: term for name, term in _COMPACT.second.items() if name != "embedding"}
+def stages_of(model: str, tuning: bool, has_embedding_head: bool) -> Stages:
+    if tuning and model == "compact":  # an untrained embedding head would disturb a trained stem
+        terms = _COMPACT.second | ({} if has_embedding_head else {"embedding": Term(_direction, 0.0)})
         return Stages(terms, terms, switch=0.0)
     return {"compact": _COMPACT, "vector": _VECTOR}.get(model, _CLASSIFIER)
 

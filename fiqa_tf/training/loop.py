@@ -21,6 +21,7 @@ from fiqa_tf.training.muon import Muon
 Batch = dict[str, np.ndarray]  # `input`, and the targets
 Tensors = dict[str, tf.Tensor]
 
+_STATE = "state.npz"  # the trained weights, then the optimiser's
 _SECONDS_BETWEEN_SAVES = 30
 _STEPS_BETWEEN_LOGS = 50
 _MAX_VALIDATION_EXAMPLES = 1024
@@ -57,6 +58,11 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return strategy.extended.should_checkpoint
 
 
+def continues_a_run(config: TrainConfig) -> bool:
+    """A run's folder keeps what its checkpoint drops: unrounded weights, and the heads that only training uses."""
+    return bool(config.init) and Path(config.init, _STATE).is_file()
+
+
 def fit(
     model: keras.Model, task: Task, config: TrainConfig, strategy: tf.distribute.Strategy, folder: Path
 ) -> dict[str, float]:
@@ -70,7 +76,9 @@ def fit(
         optimizer = _optimizer(config, steps)
         optimizer.build(model.trainable_variables)
     variables = [*model.trainable_variables, *optimizer.variables]
-    state = folder / "state.npz"
+    state = folder / _STATE
+    if continues_a_run(config):
+        _restore(model.trainable_variables, Path(config.init, _STATE))
     _restore(variables, state)
     first = int(optimizer.iterations.numpy())
     if first:
@@ -82,7 +90,7 @@ def fit(
             total = tf.add_n([*losses.values(), *model.losses])
             share = total / strategy.num_replicas_in_sync
         weights = model.trainable_variables
-        optimizer.apply(tape.gradient(share, weights, unconnected_gradients="zero"), weights)
+        optimizer.apply(tape.gradient(share, weights), weights)
         return losses | {"total": total}
 
     train_step = tf.function(lambda batch: strategy.experimental_local_results(strategy.run(replica_step, (batch,)))[0])
@@ -184,5 +192,5 @@ def _save(variables: list[keras.Variable], file: Path) -> None:
 def _restore(variables: list[keras.Variable], file: Path) -> None:
     if file.exists():
         with np.load(file) as stored:
-            for variable, name in zip(variables, stored.files, strict=True):
+            for variable, name in zip(variables, stored.files[: len(variables)], strict=True):
                 variable.assign(stored[name])

@@ -16,7 +16,7 @@ from fiqa_tf.training.config import TrainConfig
 from fiqa_tf.training.cost_labels import cost_labels
 from fiqa_tf.training.crop_set import CropSet
 from fiqa_tf.training.head_losses import mean_loss, stages_of
-from fiqa_tf.training.loop import Batch, Examples, Task, Tensors
+from fiqa_tf.training.loop import Batch, Examples, Task, Tensors, continues_a_run
 from fiqa_tf.training.quality_labels import quality_labels, standardised
 from fiqa_tf.training.sources import Table, take
 
@@ -61,7 +61,7 @@ def _unsteadiness(quality: tf.Tensor) -> tf.Tensor:
 def quality_task(crop_set: CropSet, config: TrainConfig, inputs: Callable[[np.ndarray], np.ndarray]) -> Task:
     """`inputs` gives what the trained network reads for some rows: crops, or a frozen stem's features."""
     make_targets = {"compact": compact_targets, "vector": _vector_targets}.get(config.model, _classifier_targets)
-    stages = stages_of(config.model, tuning=bool(config.init))
+    stages = stages_of(config.model, bool(config.init), continues_a_run(config))
     heads = stages.first
     if unknown := config.loss_weights.keys() - heads.keys():
         raise UsageError(f"loss_weights names '{min(unknown)}'; {config.model} has: {', '.join(heads)}")
