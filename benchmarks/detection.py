@@ -5,12 +5,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from fiqa_tf.datasets import Record
 
 from benchmarks import scorecard
-from benchmarks.places import BENCH, DATA
+from benchmarks.places import BENCH, DATA, MODELS
 from benchmarks.tables import target_row, targets, write_page
 from fiqa_tf import Assessor, Result
+from fiqa_tf.errors import PhotoError
+from fiqa_tf.evaluation.curves import discard_curve
+from fiqa_tf.evaluation.observations import subject_of
+from fiqa_tf.evaluation.pairs import at_start_error
+from fiqa_tf.imaging.decoding import decode
 from fiqa_tf.imaging.listing import photos_in
+from fiqa_tf.parallel import ordered_map
+from fiqa_tf.recognizers import load_recognizer, unit
 
 PERCENT = "{:.1%}"
 
@@ -43,21 +51,57 @@ def source_of(origin: str) -> Path:
     return DATA / origin.replace("cfp-dataset", "cfp").replace("ROF", "rof")
 
 
-def area_lost(listed: pd.DataFrame, sets: tuple[str, ...]) -> float:
-    """LFW's subject is the face in the middle; elsewhere it is the largest."""
-    assessor, on_photos = Assessor(), np.full(len(listed), np.nan)
-    for row in np.flatnonzero(listed["set"].isin(sets)):
-        results = [
-            r
-            for r in assessor.assess_faces(source_of(listed["origin"][row]), listed["set"][row] == "lfw")
-            if r.status == "ok"
-        ]
-        centres = [
-            np.array([r.face_x, r.face_y], float) + np.array([r.face_width, r.face_height], float) / 2 for r in results
-        ]
-        if results:
-            on_photos[row] = results[np.linalg.norm(np.array(centres) - 125, axis=1).argmin()].quality
-    return scorecard.areas(on_photos, sets).mean() - scorecard.areas(scorecard.crop_results()["quality"], sets).mean()
+def alignment_rows(listed: pd.DataFrame, sets: tuple[str, ...]) -> list[list[str]]:
+    """The benchmark's errors were made on its own crops, so the last two rows have a matcher see ours instead."""
+    assessor, judge = Assessor(), load_recognizer(str(MODELS / "judge_mobilefacenet.onnx"))
+    rows = np.flatnonzero(listed["set"].isin(sets))
+
+    def look(row: int) -> tuple[float, np.ndarray]:
+        crops = [decode(BENCH / "crops" / listed["file"][row]).pixels]
+        record = Record(
+            str(source_of(listed["origin"][row])),
+            "",
+            labels={"subject": "central"} if listed["set"][row] == "lfw" else {},
+        )
+        try:
+            sighting = subject_of(record, assessor)
+        except PhotoError:
+            return np.nan, unit(judge.embed(np.array(crops * 2))) * [[1], [0]]  # it matches nobody
+        return float(sighting.said["quality"]), unit(judge.embed(np.array([*crops, sighting.crop])))
+
+    looks = dict(zip(listed["file"][rows], ordered_map(look, rows, assessor.threads), strict=True))
+    ours = listed["file"].map(lambda file: looks[file][0] if file in looks else np.nan)
+    theirs = scorecard.crop_results()["quality"]
+    lost = scorecard.areas(ours, sets).mean() - scorecard.areas(theirs, sets).mean()
+    quality_of, pairs = (
+        pd.DataFrame({0: theirs, 1: ours.fillna(-1)}).set_index(listed["file"]),
+        pd.read_csv(BENCH / "pairs.csv.gz"),
+    )
+    areas, errors = np.zeros((2, len(sets))), np.zeros((2, len(sets)))
+    for column, name in enumerate(sets):
+        ends = pairs[pairs["a"].str.startswith(f"{name}/")][["a", "b"]].to_numpy()
+        similarity = np.array([(looks[a][1] * looks[b][1]).sum(axis=1) for a, b in ends]).T
+        both_found = similarity[1] != 0
+        for side in (0, 1):
+            quality = quality_of[side][ends.ravel()].to_numpy().reshape(-1, 2).min(axis=1)[both_found]
+            failed = at_start_error(ends, similarity[side, both_found], scorecard.START_ERROR).failed
+            areas[side, column] = discard_curve(quality, failed).areas(scorecard.START_ERROR)["pauc"]
+            errors[side, column] = (
+                similarity[side, both_found] < np.quantile(similarity[0, both_found], scorecard.START_ERROR)
+            ).mean()
+    return [
+        target_row("partial area lost by our detection and alignment (LFW, CFP, ROF)", lost, "{:+.3f}", at_most=0.02),
+        target_row(
+            "the same where we find both faces, and one matcher also sees our crops",
+            np.diff(areas.mean(axis=1))[0],
+            "{:+.3f}",
+        ),
+        target_row(
+            "that matcher's errors on our crops, at the threshold that gives 5% on the benchmark's",
+            errors[1].mean(),
+            PERCENT,
+        ),
+    ]
 
 
 def main() -> None:
@@ -93,10 +137,7 @@ def main() -> None:
                 PERCENT,
             )
         )
-    lost = area_lost(listed, ("lfw", "cfp", "rof"))
-    rows.append(
-        target_row("partial area lost by our detection and alignment (LFW, CFP, ROF)", lost, "{:+.3f}", at_most=0.02)
-    )
+    rows += alignment_rows(listed, ("lfw", "cfp", "rof"))
     write_page("detection", "Detection", targets(rows))
 
 

@@ -47,7 +47,7 @@ def test_one_fault_lowers_the_score_and_is_the_first_reason(crop, fault):
     change, codes = faults.FAULTS[fault]
     clean, faulty = Assessor(aligned=True).assess_many([crop, change(crop)])
     if fault.startswith("motion"):  # on this portrait it stays under the profile's limit, but is still charged
-        assert next(iter(faulty.costs)) == "blur"
+        assert faulty.cost_blur > clean.cost_blur + 2
     else:
         assert faulty.reasons[0] in codes
     assert faulty.quality < clean.quality
