@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import scorecard
 from benchmarks.tables import table, write_page
 from fiqa_tf.checkpoint import CONFIG, SHIPPED
-from fiqa_tf.training.config import RECIPES, resolve
+from fiqa_tf.training.config import resolve
 from fiqa_tf.training.run import train
 
 EXAMPLES = 64_000
@@ -28,8 +28,7 @@ CHANGES: dict[str, dict[str, Any]] = {
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     cache = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/cache")
-    first_run = {"init": "", "learning_rate": RECIPES["compact"].learning_rate, "loss_weights": {}}
-    recipe = resolve(first_run | {"epochs": 1, "max_examples": EXAMPLES}, str(SHIPPED / "compact" / CONFIG))
+    recipe = resolve({"epochs": 1, "max_examples": EXAMPLES}, str(SHIPPED / "compact" / "first_run.json"))
     rows = []
     for number, (name, change) in enumerate(CHANGES.items()):
         folder = Path("runs", f"ablation_{number}")
@@ -41,7 +40,7 @@ def main() -> None:
     )
     method = (
         f"Normalised partial areas (lower is better) after {EXAMPLES:,} examples, about a fortieth of the shipped run. "
-        "Each is a single run: treat differences under 0.02 as noise."
+        "Each is a single run, and runs this short are noisy: they rank no ingredient reliably."
     )
     write_page("ablations", "What each ingredient is worth", method, table(scorecard.area_header(), rows))
 

@@ -69,7 +69,7 @@ def alignment_rows(listed: pd.DataFrame, sets: tuple[str, ...]) -> list[list[str
             return np.nan, unit(judge.embed(np.array(crops * 2))) * [[1], [0]]  # it matches nobody
         return float(sighting.said["quality"]), unit(judge.embed(np.array([*crops, sighting.crop])))
 
-    looks = dict(zip(listed["file"][rows], ordered_map(look, rows, assessor.threads), strict=True))
+    looks = dict(zip(listed["file"][rows], ordered_map(look, rows.tolist(), assessor.threads), strict=True))
     ours = listed["file"].map(lambda file: looks[file][0] if file in looks else np.nan)
     theirs = scorecard.crop_results()["quality"]
     lost = scorecard.areas(ours, sets).mean() - scorecard.areas(theirs, sets).mean()

@@ -54,7 +54,8 @@ def write_peer_scores(settings: Evaluation, file: Path) -> None:
 
 
 def curves() -> tuple[Sections, list[str]]:
-    sections, notes = {}, []
+    sections: Sections = {}
+    notes = []
     with tempfile.TemporaryDirectory() as folder:
         scores = Path(folder, "LightQNet.csv")
         for name, (dataset, photos) in SETS.items():

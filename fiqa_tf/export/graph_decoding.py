@@ -1,5 +1,8 @@
 """Encoded photos to upright pixels, in TensorFlow operators alone. Bad bytes give a status, not an error."""
 
+from collections.abc import Callable
+from functools import partial
+
 import tensorflow as tf
 
 from fiqa_tf.imaging.decoding import MAX_PIXELS
@@ -71,22 +74,38 @@ def _orientation(data: tf.Tensor, exif: tf.Tensor) -> tf.Tensor:
     return tf.where((exif > 0) & (value <= 8), value, 1)
 
 
-def _pixels(encoded: tf.Tensor, data: tf.Tensor, reduction: tf.Tensor) -> tf.Tensor:
+def _attempt(encoded: tf.Tensor, decoder: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """The pixels, or none. A graph cannot catch an error, but a data set can drop the element that raised one.
+
+    TensorFlow prepares a data set's function anew for each photo, so only the decoder goes in it.
+    """
+    decoded = tf.data.Dataset.from_tensors(encoded).map(decoder).ignore_errors().with_options(_unoptimised())
+    first = iter(decoded).get_next_as_optional()
+    return tf.cond(first.has_value(), first.get_value, lambda: tf.zeros((0, 0, 3), tf.uint8))
+
+
+def _pixels(encoded: tf.Tensor, data: tf.Tensor, halvings: tf.Tensor) -> tf.Tensor:
     if _is(data, 0, b"\xff\xd8"):
-        decoders = [
-            lambda r=ratio: tf.io.decode_jpeg(encoded, 3, r, dct_method="INTEGER_ACCURATE") for ratio in (1, 2, 4, 8)
-        ]
-        pixels = tf.switch_case(reduction, decoders)
+        jpegs = [partial(tf.io.decode_jpeg, channels=3, ratio=2**n, dct_method="INTEGER_ACCURATE") for n in range(4)]
+        pixels = tf.switch_case(halvings, [partial(_attempt, encoded, decoder) for decoder in jpegs])
     else:
         if _is(data, 0, b"\x89PNG"):
-            stored = tf.io.decode_png(encoded, channels=4)
+            stored = _attempt(encoded, partial(tf.io.decode_png, channels=4))
         else:
-            stored = tf.io.decode_image(encoded, expand_animations=False)
+            stored = _attempt(encoded, partial(tf.io.decode_image, expand_animations=False))
         stored = tf.cast(tf.ensure_shape(stored, (None, None, None)), tf.float32)
         if tf.shape(stored)[2] == 4:
             stored = 255 + (stored[..., :3] - 255) * stored[..., 3:] / 255
         pixels = tf.cast(tf.broadcast_to(stored, tf.concat([tf.shape(stored)[:2], [3]], 0)) + 0.5, tf.uint8)
     return tf.ensure_shape(pixels, (None, None, 3))
+
+
+def _unoptimised() -> tf.data.Options:
+    """Tuning a pipeline of one element, for each photo, takes far longer than decoding it."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    return options
 
 
 def decode(encoded: tf.Tensor, short_side: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -99,11 +118,8 @@ def decode(encoded: tf.Tensor, short_side: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
             halvings = tf.reduce_sum(
                 tf.cast(tf.minimum(width, height) >= tf.cast(short_side, tf.int64) * [2, 4, 8], tf.int32)
             )
-        # A graph cannot catch an error, but a data set can drop the element that raised one.
-        attempt = tf.data.Dataset.from_tensors((encoded, data, halvings)).map(_pixels).ignore_errors()
-        status, pixels = attempt.reduce(
-            ("unreadable", tf.zeros((0, 0, 3), tf.uint8)), lambda _, decoded: ("ok", decoded)
-        )
+        pixels = _pixels(encoded, data, halvings)
+        status = tf.where(tf.size(pixels) > 0, "ok", "unreadable")
     orientation = _orientation(data, exif)
     if orientation >= 5:
         pixels = tf.transpose(pixels, (1, 0, 2))

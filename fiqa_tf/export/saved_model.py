@@ -14,6 +14,7 @@ from fiqa_tf.imaging.geometry import CROP_SIZE, DEGREES, alignment, angles_in_ph
 from fiqa_tf.imaging.warping import FINE
 from fiqa_tf.inference.face_map import HUMAN_SCORE, SEARCHES
 from fiqa_tf.models.fields import Tensors
+from fiqa_tf.models.mirror import MirrorConv
 from fiqa_tf.models.storage import field_function, load_network
 from fiqa_tf.vocabulary import CLASSES, FACTORS, FLAGS, POSES
 
@@ -43,6 +44,9 @@ class Service(tf.Module):
     def __init__(self, quality: Checkpoint, detector: Checkpoint) -> None:
         super().__init__()
         networks = load_network(quality), load_network(detector)
+        for layer in (*networks[0].layers, *networks[1].layers):
+            if isinstance(layer, MirrorConv):
+                layer.freeze()
         self.weights = [weight.value for network in networks for weight in network.weights]
         self._judge: Network = field_function(quality, networks[0])
         self._detect: Network = field_function(detector, networks[1])

@@ -42,6 +42,7 @@ class MirrorConv(layers.Layer):
         self.swap = (
             None if twins is None else np.eye(filters, dtype="float32")[:, twins] * np.array(signs or 1, "float32")
         )
+        self._frozen: tuple[np.ndarray, ...] = ()
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         learned = self.filters // 2 if self.swap is None else self.filters
@@ -49,7 +50,11 @@ class MirrorConv(layers.Layer):
         self.kernel = self.add_weight((self.size, self.size, input_shape[-1], learned), initializer, name="kernel")
         self.bias = self.add_weight((learned,), "zeros", name="bias")
 
-    def call(self, maps: Tensor, training: bool = False) -> Tensor:
+    def freeze(self) -> None:
+        """For an export: works out the whole kernel once, instead of on every call."""
+        self._frozen = tuple(part.numpy() for part in self._whole_weights())
+
+    def _whole_weights(self) -> tuple[Tensor, Tensor]:
         flipped = ops.flip(self.kernel, 1)
         if not self.reads_image:
             flipped = ops.concatenate(ops.split(flipped, 2, axis=2)[::-1], axis=2)
@@ -60,6 +65,10 @@ class MirrorConv(layers.Layer):
                 self.kernel + ops.matmul(flipped, self.swap),
                 self.bias + ops.matmul(self.bias[None], self.swap)[0],
             )
+        return kernel, bias
+
+    def call(self, maps: Tensor, training: bool = False) -> Tensor:
+        kernel, bias = self._frozen or self._whole_weights()
         maps = tf.nn.bias_add(ops.conv(maps, kernel, self.stride, self.padding), bias)
         if training and self.keep_awake:
             self.add_loss(_drowsiness(maps))
