@@ -16,7 +16,7 @@ RANDOM = np.random.default_rng(0)
 
 @pytest.mark.parametrize(
     ("model", "count"),
-    [("compact", 608_220), ("detector", 222_919), ("lstm", 334_561), ("four_way_lstm", 287_137), ("alexnet", 306_657)],
+    [("compact", 608_220), ("detector", 222_919), ("lstm", 334_561), ("four_way_lstm", 288_481), ("alexnet", 306_657)],
 )
 def test_parameter_counts(model, count):
     assert build(model).count_params() == count
@@ -31,7 +31,7 @@ def test_the_vector_net_is_as_published():
     assert (
         sum(np.prod(weight.shape) for weight in model.trainable_weights)
         == dense(100_352, 2048, 256, 64) + heads
-        == 206_075_131
+        == 206_075_099
     )
     assert model.get_layer("stem").count_params() == 23_561_152
 

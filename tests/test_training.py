@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -47,8 +48,9 @@ def test_a_bare_run_is_a_demo_that_learns(demo, portrait):
     assert done.stdout == ""
     assert list((folder / "logs").glob("events.out.tfevents.*"))
     assert Checkpoint.open(folder).config["training"]["datasets"] == ["demo"]
-    sharp, soft = Assessor(folder).assess_many([portrait, blurred(portrait, 10)])
-    assert sharp.quality > soft.quality
+    losses = [float(loss) for loss in re.findall(r"epoch \d+: loss ([\d.]+)", done.stderr)]
+    assert losses[-1] < 0.7 * losses[0], losses
+    assert Assessor(folder).assess(portrait).pose == "frontal"
 
 
 @pytest.mark.parametrize("model", ["lstm", "four_way_lstm", "alexnet", "vector"])

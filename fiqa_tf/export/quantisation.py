@@ -54,10 +54,11 @@ def to_tflite(function: Callable[[tf.Tensor], Tensors], scope: str, samples: np.
     return quantised(in_float + dead) if dead else model
 
 
-def large_to_tflite(function: Callable[[tf.Tensor], Tensors], network: keras.Model) -> bytes:
+def to_dynamic_tflite(function: Callable[[tf.Tensor], Tensors], network: keras.Model) -> bytes:
     """int8 kernels, with activations quantised as the model runs.
 
-    `to_tflite` holds some twenty copies of the weights at once, which for the vector net is over 20 GB.
+    For the LSTMs, whose states drift in fixed ranges, and for the vector net, of which `to_tflite` would hold
+    over 20 GB of copies.
     """
     owner = tf.Module()
     owner.weights = [weight.value for weight in network.weights]

@@ -11,7 +11,7 @@ import numpy as np
 
 from fiqa_tf.atomic import whole_file
 from fiqa_tf.checkpoint import CONFIG, FORMAT_VERSION, TFLITE, WEIGHTS, Checkpoint
-from fiqa_tf.export.quantisation import large_to_tflite, to_tflite
+from fiqa_tf.export.quantisation import to_dynamic_tflite, to_tflite
 from fiqa_tf.imaging.geometry import CROP_SIZE
 from fiqa_tf.models.storage import field_function, load_network, save_weights
 from fiqa_tf.training.crop_set import CropSet
@@ -19,6 +19,7 @@ from fiqa_tf.vocabulary import CLASSES
 
 # Untouched photos' 5th and 95th percentiles land on these scores.
 _ORDINARY_SCORES = (10.0, 88.0)
+_DYNAMIC = ("vector", "lstm", "four_way_lstm")
 
 
 def calibrate(network: keras.Model, crop_set: CropSet) -> dict[str, float]:
@@ -47,8 +48,8 @@ def publish(network: keras.Model, folder: Path, facts: dict[str, Any], samples: 
     function = field_function(checkpoint, stored)
     with whole_file(folder / TFLITE) as draft:
         draft.write_bytes(
-            large_to_tflite(function, stored)
-            if network.name == "vector"
+            to_dynamic_tflite(function, stored)
+            if network.name in _DYNAMIC
             else to_tflite(function, network.name, samples)
         )
     outputs = sorted(function(samples[:1]))

@@ -27,7 +27,7 @@ DEMO_NOTICE = (
     "This is a DEMO on ten made-up people: it shows that training works, and its model is of no use. "
     "For a real one pass --dataset=FOLDER (person/photo files) --recognizer=FILE; see docs/training.md."
 )
-_RANGE_SAMPLES = {"vector": 1, "lstm": 64, "four_way_lstm": 64}
+_RANGE_SAMPLES = 400
 
 
 def train(config: TrainConfig, folder: Path, cache: Path | None = None) -> None:
@@ -72,7 +72,7 @@ def train(config: TrainConfig, folder: Path, cache: Path | None = None) -> None:
         return
 
     random = np.random.default_rng(config.seed)
-    rows = random.integers(task.train.count, size=_RANGE_SAMPLES.get(config.model, 400))
+    rows = random.integers(task.train.count, size=_RANGE_SAMPLES)
     samples = task.train.batch(rows, random)["input"] if config.model == "detector" else crop_set.crops(rows)
     facts = {"calibration": calibrate(network, crop_set) if config.model == "compact" else {}}
     publish(
