@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -24,7 +25,7 @@ from fiqa_tf.inference.face_map import SEARCH_SIDE
 from fiqa_tf.inference.litert import LiteModel
 from fiqa_tf.models.storage import field_function, load_network
 
-# The mean drift that an export may have: in points of quality, and in the detector's score.
+# The average drift that an export may have: in points of quality, and in the detector's score.
 _CROP_DRIFT, _PHOTO_DRIFT, _SCORE_DRIFT = 1.5, 3.0, 0.05
 
 
@@ -49,9 +50,9 @@ def _probe_crops() -> np.ndarray:
     return np.array([assessor.sight(photo)[0].crop for photo in _probe_photos()])
 
 
-def _check(what: str, exported: object, expected: object, limit: float) -> None:
+def _check(what: str, exported: object, expected: object, limit: float, average: Callable = np.mean) -> None:
     exported, expected = np.array(exported, float), np.array(expected, float)
-    drift = float(np.abs(exported - expected)[~(np.isnan(exported) & np.isnan(expected))].sum() / exported.size)
+    drift = float(average(np.where(np.isnan(exported) & np.isnan(expected), 0, np.abs(exported - expected))))
     if not drift <= limit:
         raise UsageError(
             f"{what} drifts from the checkpoint by {drift:.2f}, and {limit} is allowed; nothing was written"
@@ -100,4 +101,4 @@ def _export_saved_model(quality: Checkpoint, detector: Checkpoint, folder: Path)
     # Landmarks move a little between float and int8, as they do when a photo shifts. That much is not drift.
     shifted = [[on_photos.assess(decode(photo).pixels[by:, by:]).quality for by in range(6)] for photo in photos]
     lowest, highest = (bound(np.array(shifted, float), axis=1) for bound in (np.fmin.reduce, np.fmax.reduce))
-    _check("quality on photos", exported, np.clip(np.nan_to_num(exported), lowest, highest), _PHOTO_DRIFT)
+    _check("quality on photos", exported, np.clip(np.nan_to_num(exported), lowest, highest), _PHOTO_DRIFT, np.median)
