@@ -7,7 +7,7 @@ import numpy as np
 
 Change = Callable[[np.ndarray], np.ndarray]
 
-_Y, _X = np.mgrid[:112, :112][..., None]
+_X = np.arange(112)[:, None]  # broadcasts along a crop's columns
 
 
 def _levels(values: np.ndarray) -> np.ndarray:

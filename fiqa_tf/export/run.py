@@ -99,6 +99,7 @@ def _export_saved_model(quality: Checkpoint, detector: Checkpoint, folder: Path)
     _check("quality on crops", exported, [on_crops.assess(crop).quality for crop in crops], _CROP_DRIFT)
     exported = loaded.signatures[saved_model.PHOTOS](image_bytes=tf.constant(photos))["quality"]
     # Landmarks move a little between float and int8, as they do when a photo shifts. That much is not drift.
-    shifted = [[on_photos.assess(decode(photo).pixels[by:, by:]).quality for by in range(6)] for photo in photos]
+    decoded = [decode(photo).pixels for photo in photos]
+    shifted = [[on_photos.assess(pixels[by:, by:]).quality for by in range(6)] for pixels in decoded]
     lowest, highest = (bound(np.array(shifted, float), axis=1) for bound in (np.fmin.reduce, np.fmax.reduce))
     _check("quality on photos", exported, np.clip(np.nan_to_num(exported), lowest, highest), _PHOTO_DRIFT, np.median)

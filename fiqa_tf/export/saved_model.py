@@ -10,7 +10,7 @@ from fiqa_tf.assessment.assessor import FIRST_SHORT_SIDE, LEAST_DETAIL
 from fiqa_tf.checkpoint import Checkpoint
 from fiqa_tf.export import graph_decoding, graph_detection
 from fiqa_tf.export.graph_detection import Network
-from fiqa_tf.imaging.geometry import CROP_SIZE, DEGREES, alignment, angles_in_photo, pose_class, view_scale
+from fiqa_tf.imaging.geometry import CROP_SIZE, alignment, angles_in_photo, pose_class, view_scale
 from fiqa_tf.imaging.warping import FINE
 from fiqa_tf.inference.face_map import HUMAN_SCORE, SEARCHES
 from fiqa_tf.models.fields import Tensors
@@ -21,7 +21,7 @@ from fiqa_tf.vocabulary import CLASSES, FACTORS, FLAGS, POSES
 PHOTOS, CROPS = "serving_default", "aligned"
 _PLACE = ("face_x", "face_y", "face_width", "face_height", "eye_distance")
 _ANGLES = ("yaw", "pitch", "roll")
-_TURNS = [math.atan2(search.sine, search.cosine) * DEGREES for search in SEARCHES]
+_TURNS = [search.turn for search in SEARCHES]
 
 
 def _result_fields(said: Tensors) -> Tensors:

@@ -1,6 +1,5 @@
 """Finding faces with our detector."""
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -59,7 +58,7 @@ class FaceFinder:
         output = self._network(cut(pixels, view, face_map.CLOSE_UP_SIDE, spacing=COARSE))["face_map"]
         score, sides, points = face_map.read_close_up(output, view)
         box = np.concatenate([points[0], sides[::-1] if search.sine else sides])
-        return Face(box, points[1:], float(score), math.degrees(math.atan2(search.sine, search.cosine)))
+        return Face(box, points[1:], float(score), search.turn)
 
 
 def _distinct(centres: np.ndarray, sides: np.ndarray, scores: np.ndarray) -> list[int]:

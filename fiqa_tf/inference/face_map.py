@@ -5,6 +5,7 @@ height, in units of 32 pixels; then x and y of the box's centre and of five land
 centre in quarters of the box's size (the geometric mean of its sides).
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ class Search(NamedTuple):
     least_logit: float
     least_width: float  # pixels of the search's view
     sure_score: float
+
+    @property
+    def turn(self) -> float:
+        """How far clockwise, in degrees, a photo lies if this search finds its face."""
+        return math.degrees(math.atan2(self.sine, self.cosine))
 
 
 # Tried until one finds a face: upright; from further away, for a face that fills the frame; then turned.
